@@ -1,0 +1,1 @@
+"""HTTP: routes, keys, limits, metrics and the Open Inference Protocol."""

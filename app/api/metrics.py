@@ -1,0 +1,84 @@
+"""Prometheus metrics, summed over workers. Labels come from routes and stored models alone."""
+
+import multiprocessing
+import os
+from collections.abc import Iterator, Mapping
+from functools import lru_cache
+from typing import Any
+
+from prometheus_client import CollectorRegistry, Counter, Histogram, Metric, generate_latest, values
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.multiprocess import MultiProcessCollector
+
+from app.service.calls import Usage
+from app.settings import metrics_folder
+
+_FOLDER = "PROMETHEUS_MULTIPROC_DIR"
+_METHODS = frozenset(("GET", "HEAD", "POST", "PUT", "DELETE", "OPTIONS"))
+_BUCKETS = (0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.5, 2.5, 10, 60, 600)
+
+
+class Metrics:
+    def __init__(self) -> None:
+        if multiprocessing.parent_process() and _FOLDER not in os.environ:
+            metrics_folder().mkdir(mode=0o700, exist_ok=True)
+            os.environ[_FOLDER] = str(metrics_folder())
+            values.ValueClass = values.get_value_class()  # type: ignore[no-untyped-call]
+        self.registry = registry = CollectorRegistry()
+        request, version = ["route", "method", "status"], ["model", "version"]
+
+        def counter(name: str, text: str, labels: list[str]) -> Any:
+            return lru_cache(maxsize=8_192)(
+                Counter(f"logitd_{name}", text, labels, registry=registry).labels
+            )
+
+        seconds = Histogram(
+            "logitd_request_seconds",
+            "Time to answer a request.",
+            request,
+            registry=registry,
+            buckets=_BUCKETS,
+        )
+        self.seconds = lru_cache(maxsize=1_024)(seconds.labels)
+        self.rows = counter(
+            "predicted_rows", "Rows scored, by predicted class.", [*version, "class"]
+        )
+        self.gaps = counter("missing_values", "Missing cells in scored rows.", version)
+        self.unseen = counter(
+            "unseen_values", "Levels in scored rows that training lacked.", version
+        )
+        self.jobs = counter("jobs", "Trainings that ended.", ["state"])
+
+    def count_request(self, route: str, method: str, status: int, seconds: float) -> None:
+        self.seconds(route, method if method in _METHODS else "other", status).observe(seconds)
+
+    def count_rows(self, usage: Usage) -> None:
+        for label, count in zip(usage.classes, usage.predicted, strict=True):
+            if count:
+                self.rows(usage.model, usage.version, label).inc(count)
+        if usage.oddities:
+            self.gaps(usage.model, usage.version).inc(usage.oddities.gaps.total())
+            self.unseen(usage.model, usage.version).inc(usage.oddities.unseen.total())
+
+    def count_job(self, state: str) -> None:
+        self.jobs(state).inc()
+
+    def render(self, jobs: Mapping[str, int]) -> bytes:
+        registry = self.registry
+        if _FOLDER in os.environ:
+            MultiProcessCollector(registry := CollectorRegistry())  # type: ignore[no-untyped-call]
+        return generate_latest(_Snapshot(registry, jobs))
+
+
+class _Snapshot:
+    """The counts, with the queue as it stands on disk."""
+
+    def __init__(self, registry: CollectorRegistry, jobs: Mapping[str, int]) -> None:
+        self.registry, self.jobs = registry, jobs
+
+    def collect(self) -> Iterator[Metric]:
+        yield from self.registry.collect()
+        waiting = GaugeMetricFamily("logitd_jobs_active", "Trainings under way.", labels=["state"])
+        for state, count in self.jobs.items():
+            waiting.add_metric([state], count)
+        yield waiting

@@ -1,0 +1,71 @@
+"""Routes that list, describe, promote and delete models."""
+
+from fastapi import APIRouter, Request, Response
+from starlette.concurrency import run_in_threadpool
+
+from app.api.bodies import receive
+from app.api.errors import documented
+from app.api.exchange import ModelPath, VersionPath, json_response, server_of
+from app.api.openapi import takes
+from app.limits import MB
+from app.model.description import CurveReport, Description
+from app.options import Promotion, parse
+from app.service.calls import Call
+from app.service.catalogue import ModelList, list_models
+from app.tables.json_rows import read_fields
+
+router = APIRouter(prefix="/models", tags=["models"])
+
+_ERRORS = documented(404)
+
+
+@router.get("", responses=documented())
+def models(request: Request) -> ModelList:
+    """Every model, with its versions."""
+    return list_models(server_of(request).service.registry)
+
+
+@router.get("/{model}", response_model=Description, responses=_ERRORS)
+def live_version(request: Request, model: ModelPath) -> Response:
+    """The live version's description."""
+    return json_response(server_of(request).service.describe(model, None))
+
+
+@router.get("/{model}/versions/{version}", response_model=Description, responses=_ERRORS)
+def one_version(request: Request, model: ModelPath, version: VersionPath) -> Response:
+    """One version's description."""
+    return json_response(server_of(request).service.describe(model, version))
+
+
+@router.get("/{model}/versions/{version}/curves", response_model=CurveReport, responses=_ERRORS)
+def curves(request: Request, model: ModelPath, version: VersionPath) -> Response:
+    """Calibration bins, results by threshold, and ROC curves."""
+    return json_response(server_of(request).service.registry.read(model, version)[2].curves)
+
+
+@router.put(
+    "/{model}/live",
+    response_model=Description,
+    responses=documented(404, 413, 415),
+    openapi_extra=takes(Promotion, {"Roll back": {"version": 1}}, table=False),
+)
+async def promote(request: Request) -> Response:
+    """Promote a version, or roll back to one. Every worker serves it once this has answered."""
+    call = (await receive(request, MB, Call(True, (), b"", {}))).call
+    version = parse(Promotion, read_fields(call.read(), 0)).version
+    service = server_of(request).service
+    return json_response(
+        await run_in_threadpool(service.promote, request.path_params["model"], version)
+    )
+
+
+@router.delete("/{model}/versions/{version}", status_code=204, responses=documented(404, 409))
+def delete_version(request: Request, model: ModelPath, version: VersionPath) -> None:
+    """Delete a version that is not live."""
+    server_of(request).service.delete(model, version)
+
+
+@router.delete("/{model}", status_code=204, responses=_ERRORS)
+def delete_model(request: Request, model: ModelPath) -> None:
+    """Delete every version. Their numbers are never given again."""
+    server_of(request).service.delete(model, None)

@@ -1,0 +1,98 @@
+"""OpenAPI for routes that read their own bodies, made from the schemas that check them."""
+
+from typing import Any
+
+from fastapi import FastAPI
+from pydantic import BaseModel
+
+from app.api.access import is_open
+from app.api.bodies import FILE_TYPES, FORM, JSON
+from app.options import IN_BODY_ONLY
+
+_FILE = {
+    "type": "string",
+    "format": "binary",
+    "description": "CSV, TSV, Parquet or xlsx; may be gzipped.",
+}
+_PATH_FIELDS = {
+    "model": ("The model's name.", {"type": "string"}, "default"),
+    "version": ("The version's number.", {"type": "integer"}, 1),
+}
+
+_bodies: dict[str, tuple[type[BaseModel], dict[str, Any], bool]] = {}
+
+
+def takes(
+    schema: type[BaseModel], examples: dict[str, Any], *, table: bool = True
+) -> dict[str, Any]:
+    """A route's `openapi_extra`. It is spelt out only when the document is first asked for."""
+    _bodies[schema.__name__] = schema, examples, table
+    return {"x-body": schema.__name__}
+
+
+def complete(app: FastAPI) -> None:
+    """Make `app.openapi` add the bodies, their options and the key."""
+    generate = app.openapi
+
+    def openapi() -> dict[str, Any]:
+        document = generate()
+        components = document["components"]
+        if "securitySchemes" not in components:
+            key = {
+                "type": "http",
+                "scheme": "bearer",
+                "description": "Needed if the service has a key.",
+            }
+            components["securitySchemes"] = {"key": key}
+            for path, operations in document["paths"].items():
+                for operation in operations.values():
+                    operation["security"] = [] if is_open(path) else [{"key": []}, {}]
+                    if name := operation.pop("x-body", None):
+                        _add_body(path, operation, name, components["schemas"])
+        return document
+
+    app.openapi = openapi  # type: ignore[method-assign]
+
+
+def _add_body(path: str, operation: dict[str, Any], name: str, schemas: dict[str, Any]) -> None:
+    model, examples, table = _bodies[name]
+    schema = model.model_json_schema(ref_template="#/components/schemas/{model}")
+    schemas |= schema.pop("$defs", {}) | {name: schema}
+    values = {title: {"value": value} for title, value in examples.items()}
+    content: dict[str, Any] = {
+        JSON: {"schema": {"$ref": f"#/components/schemas/{name}"}, "examples": values}
+    }
+    parameters = [
+        {
+            "name": field,
+            "in": "path",
+            "required": True,
+            "description": text,
+            "schema": kind,
+            "example": example,
+        }
+        for field, (text, kind, example) in _PATH_FIELDS.items()
+        if f"{{{field}}}" in path
+    ]
+    if table:
+        form = {"type": "object", "properties": {"file": _FILE}, "required": ["file"]}
+        content |= {FORM: {"schema": form}} | {kind: {"schema": _FILE} for kind in FILE_TYPES}
+        fields = schema["properties"].items()
+        parameters += [_query_option(*field) for field in fields if field[0] not in IN_BODY_ONLY]
+    operation["parameters"] = parameters
+    operation["requestBody"] = {"required": True, "content": content}
+
+
+def _query_option(name: str, field: dict[str, Any]) -> dict[str, Any]:
+    """Without its default, which the docs page would send, to clash with the body's value."""
+    kinds = [kind for kind in field.get("anyOf", [field]) if kind.get("type") != "null"]
+    schema = {k: v for k, v in kinds[0].items() if k not in ("default", "description", "title")}
+    default = (
+        "" if field.get("default") in (None, []) else f" Default: {str(field['default']).lower()}."
+    )
+    return {
+        "name": name,
+        "in": "query",
+        "description": field["description"] + default,
+        "schema": schema if len(kinds) == 1 else {"type": "string"},
+    }

@@ -1,0 +1,92 @@
+"""Routes that train, at once or as a job."""
+
+import asyncio
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Path, Request, Response
+
+from app.api.bodies import receive_table
+from app.api.errors import documented
+from app.api.exchange import json_response, server_of
+from app.api.openapi import takes
+from app.errors import LogitdError
+from app.jobs.store import Job
+from app.model.description import Description
+from app.options import Schema
+from app.service.schemas import TrainRequest
+
+router = APIRouter(tags=["training"])
+
+JobPath = Annotated[str, Path(alias="id", description="The job's id.")]
+
+_ROWS = {"features": [[1, 2], [2, 2], [3, 3], [3, 8]], "labels": [1, 0, 0, 1]}
+_NAMED = [
+    {"age": age, "plan": plan, "left": left}
+    for age, plan, left in [
+        (23, "basic", "yes"),
+        (35, "plus", "no"),
+        (47, "basic", "no"),
+        (None, "plus", "yes"),
+    ]
+]
+_TAKES = takes(
+    TrainRequest,
+    {
+        "Rows of numbers": _ROWS,
+        "Named columns": {"model": "churn", "target": "left", "features": _NAMED},
+    },
+)
+
+
+class JobList(Schema):
+    jobs: list[Job]
+    """Newest first."""
+
+
+@router.post(
+    "/train",
+    status_code=201,
+    response_model=Description,
+    responses=documented(409, 413, 415, 429),
+    openapi_extra=_TAKES,
+)
+async def train(request: Request) -> Response:
+    """Fit a model to a labelled table, store it as the next version, and describe it."""
+    _, task = await _submit(request)
+    outcome = await asyncio.shield(task)
+    if isinstance(outcome, LogitdError):
+        raise outcome
+    name, version, description = outcome
+    return json_response(description, 201, f"/models/{name}/versions/{version}")
+
+
+@router.post("/jobs", status_code=202, responses=documented(413, 415, 429), openapi_extra=_TAKES)
+async def start_job(request: Request, response: Response) -> Job:
+    """Take the same request as /train, and answer before the training is done."""
+    job, _ = await _submit(request)
+    response.headers["Location"] = f"/jobs/{job.id}"
+    return job
+
+
+@router.get("/jobs", responses=documented())
+def list_jobs(request: Request) -> JobList:
+    """The last 1,000 jobs of the last 7 days, with those of /train."""
+    return JobList(jobs=server_of(request).service.jobs.all())
+
+
+@router.get("/jobs/{id}", responses=documented(404))
+def get_job(request: Request, key: JobPath) -> Job:
+    """A job's state and progress."""
+    return server_of(request).service.jobs.get(key)
+
+
+@router.delete("/jobs/{id}", responses=documented(404, 409))
+def cancel_job(request: Request, key: JobPath) -> Job:
+    """Cancel a job that has not ended. Its process is stopped, and nothing is stored."""
+    return server_of(request).service.jobs.cancel(key)
+
+
+async def _submit(request: Request) -> tuple[Job, "asyncio.Task[Any]"]:
+    server = server_of(request)
+    server.service.jobs.check_room()  # before a long upload, and again after it
+    return await server.service.submit_training(await receive_table(request, server.max_body, {}))

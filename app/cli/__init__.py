@@ -1,0 +1,1 @@
+"""The `logitd` command: the server, and a client for it."""

@@ -1,0 +1,124 @@
+"""Replies as a person reads them in a terminal."""
+
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.progress import Progress
+from rich.table import Table
+from rich.text import Text
+
+MOST_TERMS = 60
+
+_METRICS = {
+    "rows": "rows",
+    "accuracy": "accuracy",
+    "baseline_accuracy": "  of the commonest class",
+    "log_loss": "log loss",
+    "baseline_log_loss": "  of the class shares",
+    "precision": "precision",
+    "recall": "recall",
+    "f1": "F1",
+    "brier_score": "Brier score",
+    "roc_auc": "ROC AUC",
+    "average_precision": "average precision",
+}
+_COLUMNS = {
+    "class": "class",
+    "term": "term",
+    "estimate": "estimate",
+    "std_error": "std. error",
+    "p_value": "p",
+    "odds_ratio": "odds ratio",
+    "odds_ratio_low": "2.5%",
+    "odds_ratio_high": "97.5%",
+}
+
+
+@contextmanager
+def progress(title: str) -> Iterator[Callable[[float | None], None]]:
+    """A bar, if standard error is a terminal. It is told the share done, or None to go away."""
+    console = Console(stderr=True)
+    with Progress(
+        console=console, transient=True, redirect_stdout=False, disable=not sys.stderr.isatty()
+    ) as bar:
+        task = bar.add_task(title, total=1)
+        yield lambda done: bar.stop() if done is None else bar.update(task, completed=done)
+
+
+def headline(model: dict[str, Any]) -> None:
+    state = "live" if model["live"] else "stored, but not live"
+    _say(f"{model['model']} version {model['version']} is {state}.")
+
+
+def description(model: dict[str, Any]) -> None:
+    headline(model)
+    positive = (
+        ""
+        if model["positive_label"] is None
+        else f"; the positive one is {model['positive_label']}"
+    )
+    _say(f"Classes: {', '.join(map(str, model['classes'][:30]))}{positive}.")
+    _metrics({"held out": model["metrics"]["validation"], "training": model["metrics"]["train"]})
+    terms = model["coefficients"]
+    keys = [key for key in _COLUMNS if any(term[key] is not None for term in terms)]
+    keys = [key for key in keys if key != "class" or len(model["classes"]) > 2]
+    _table(
+        [_COLUMNS[key] for key in keys],
+        ([term[key] for key in keys] for term in terms[:MOST_TERMS]),
+    )
+    if len(terms) > MOST_TERMS:
+        _say(f"And {len(terms) - MOST_TERMS:,} more terms; --json gives them all.")
+    _notes(model)
+
+
+def evaluation(result: dict[str, Any]) -> None:
+    _metrics({"this file": result})
+    _notes(result)
+
+
+def model_list(reply: dict[str, Any]) -> None:
+    if not reply["models"]:
+        _say("There are no models yet. `logitd train FILE --target COLUMN` makes one.")
+        return
+    rows = (
+        [m["model"], m["live_version"], ", ".join(map(str, m["versions"])), m["updated_at"]]
+        for m in reply["models"]
+    )
+    _table(["model", "live", "versions", "updated"], rows)
+
+
+def _metrics(sets: dict[str, Any]) -> None:
+    sets = {title: values for title, values in sets.items() if values}
+    _table(
+        ["", *sets],
+        ([label, *(values[key] for values in sets.values())] for key, label in _METRICS.items()),
+    )
+
+
+def _notes(reply: dict[str, Any]) -> None:
+    for note in reply["notes"]:
+        _say(f"Note: {note['message']}")
+
+
+def _table(titles: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    rows, table = list(rows), Table(box=box.SIMPLE_HEAD)
+    for index, title in enumerate(titles):
+        textual = any(isinstance(row[index], str) for row in rows)
+        table.add_column(title, justify="left" if textual else "right", overflow="fold")
+    for row in rows:
+        table.add_row(*map(_text, row))
+    Console(width=None if sys.stdout.isatty() else 200).print(table)
+
+
+def _say(message: str) -> None:
+    Console().print(_text(message), soft_wrap=True)
+
+
+def _text(value: object) -> Text:
+    """Names from a table stay text: neither markup nor a terminal's control codes."""
+    text = "" if value is None else f"{value:.4g}" if isinstance(value, float) else str(value)
+    return Text("".join(c if c.isprintable() else "\ufffd" for c in text))

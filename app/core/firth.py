@@ -1,0 +1,116 @@
+"""Firth's bias-reduced fit for two classes, with profile-likelihood tests and intervals.
+
+It minimises the loss less half the log-determinant of the Hessian, which has a finite optimum even
+where the classes are separated.
+"""
+
+import math
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy import linalg, special
+
+from app.core.blocks import Block, Floats, column_sums, scores_of
+from app.core.hessian import hessian
+from app.core.loss import sigmoid
+from app.core.minimise import Solution, Watch, minimise
+from app.core.newton import QuasiNewton, cholesky
+from app.core.problem import Point, Problem
+from app.core.solver import solve
+from app.errors import BadInputError
+from app.limits import MAX_FIRTH_TERMS
+
+Z_95 = float(special.ndtri(0.975))
+
+
+class Profile(NamedTuple):
+    p_value: float
+    low: float
+    high: float
+
+
+def fit_firth(problem: Problem, watch: Watch) -> tuple[Solution, Floats]:
+    """The estimates, and a root of their covariance as `likelihood.maximise` gives it."""
+    terms = int(problem.scaling.free.sum())
+    if terms > MAX_FIRTH_TERMS:
+        detail = (
+            f"The model has {terms:,} terms; the limit with `firth` is {MAX_FIRTH_TERMS}. "
+            "Use fewer columns, or `regularization` instead."
+        )
+        raise BadInputError("too_many_terms", detail)
+    start = solve(replace(problem, l2=problem.mean_weight))[0].theta
+    solution = _descend(problem, start, None, 1e-8, watch)
+    return solution, _root(problem, solution.theta)[0][:, None]
+
+
+def profile(problem: Problem, theta: Floats, root: Floats, contrast: Floats) -> Profile:
+    """The likelihood-ratio test that contrast·θ is 0, and its 95% interval."""
+    estimate, lowest = float(theta[0] @ contrast), objective(problem, theta).value
+    along = root[:, 0].T @ (root[:, 0] @ contrast)
+    variance = float(contrast @ along)
+    along /= variance  # the best guess at how θ moves, per unit of the contrast
+
+    def held_at(value: float, near: Floats) -> tuple[float, float, Floats]:
+        """√(2 × the rise of the objective), its slope in the value, and the θ there."""
+        start = near + (value - near[0] @ contrast) * along
+        point = objective(problem, _descend(problem, start, contrast, 1e-5).theta)
+        distance = math.sqrt(max(2 * (point.value - lowest), 1e-24))
+        return distance, float(point.gradient[0] @ along) / distance, point.theta
+
+    def bound(side: int) -> float:
+        inside, outside, near = 0.0, math.inf, theta
+        offset = Z_95 * math.sqrt(variance)
+        for _ in range(60):
+            distance, slope, near = held_at(estimate + side * offset, near)
+            if abs(distance - Z_95) < 1e-7:
+                break
+            inside, outside = (offset, outside) if distance < Z_95 else (inside, offset)
+            newton = offset + (Z_95 - distance) / max(side * slope, 1e-300)
+            farthest = min(outside, 3 * offset)
+            offset = newton if inside < newton < farthest else (inside + farthest) / 2
+        return estimate + side * offset
+
+    return Profile(2 * float(special.ndtr(-held_at(0.0, theta)[0])), bound(-1), bound(1))
+
+
+def _descend(
+    problem: Problem,
+    start: Floats,
+    fixed: Floats | None,
+    tolerance: float,
+    watch: Watch = lambda _: None,
+) -> Solution:
+    root = _root(problem, start)[0]
+    covariance = root.T @ root
+    if fixed is not None:  # steps then leave fixed·θ as it is
+        along = covariance @ fixed
+        covariance -= np.outer(along, along / (fixed @ along))
+    guide = QuasiNewton(lambda gradient: gradient @ covariance)
+    return minimise(lambda theta: objective(problem, theta), guide, start, tolerance, watch)
+
+
+def _root(problem: Problem, theta: Floats) -> tuple[Floats, float]:
+    """R with RᵀR the inverse Hessian, and half the Hessian's log-determinant."""
+    factor = cholesky(hessian(problem, theta).values, 1e-15)
+    root = np.zeros((len(factor), problem.layout.width))
+    root[:, problem.scaling.free] = linalg.lapack.dtrtri(factor)[0].T
+    return root, float(np.log(factor.diagonal()).sum())
+
+
+def objective(problem: Problem, theta: Floats) -> Point:
+    point, layout = problem.at(theta), problem.layout
+    root, half_log_determinant = _root(problem, theta)
+    coefficients = problem.scaling.coefficients(np.vstack([theta, root]))
+
+    def correction(block: Block) -> Floats:
+        sums = np.zeros(theta.shape)
+        for piece in block.pieces(2_048):
+            scores = scores_of(coefficients, piece.numbers, piece.codes)
+            p, q = sigmoid(scores[:1]), sigmoid(-scores[:1])
+            leverages = piece.weights * p * q * np.square(scores[1:]).sum(axis=0)
+            sums += column_sums(leverages * (p - 0.5), piece.numbers, piece.codes, layout.width)
+        return sums
+
+    gradient = point.gradient + problem.scaling.gradient(problem.source.sum(correction))
+    return point._replace(value=point.value - half_log_determinant, gradient=gradient)

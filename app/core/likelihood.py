@@ -1,0 +1,97 @@
+"""Plain maximum likelihood: which columns can be estimated, whether the estimates exist, and
+their covariance."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy import linalg
+
+from app.core.blocks import Floats, Ints
+from app.core.hessian import check_size, gram, hessian
+from app.core.minimise import Solution, Watch
+from app.core.newton import cholesky, solve_with
+from app.core.problem import Problem
+from app.core.solver import Start, solve
+
+_ALIASED = 1e-10
+"""A column of which earlier ones leave less than this share unexplained adds nothing."""
+
+_FLAT = 1e-7
+"""A direction whose rows have a mean p·(1 - p) below this may run to infinity."""
+
+
+class SeparationError(Exception):
+    """Along `direction` the likelihood rises for ever."""
+
+    def __init__(self, direction: Floats) -> None:
+        self.direction = direction
+
+
+def identify(problem: Problem, order: Ints) -> tuple[Problem, Floats]:
+    """Keep those columns of `order` that the ones before them do not explain; give their Gram."""
+    free = np.zeros_like(problem.scaling.free)
+    free[order] = problem.scaling.free[order]
+    check_size(int(free.sum()) * problem.layout.outputs)
+    order = order[free[order]]
+    products = gram(replace(problem, scaling=replace(problem.scaling, free=free)))
+    places = (np.cumsum(free) - 1)[order]
+    kept = np.empty(len(order), bool)
+    kept[places] = _independent(products[np.ix_(places, places)])
+    free[free] = kept
+    identified = replace(problem, scaling=replace(problem.scaling, free=free))
+    return identified, products[np.ix_(kept, kept)]
+
+
+def _independent(products: Floats) -> list[bool]:
+    """A Cholesky factorisation in the given order, which passes over columns with no pivot."""
+    factor = np.zeros_like(products)
+    for j in range(len(products)):
+        rest = products[j:, j] - factor[j:, :j] @ factor[j, :j]
+        if rest[0] > _ALIASED * products[j, j]:
+            factor[j:, j] = rest / np.sqrt(rest[0])
+    return list(factor.diagonal() > 0)
+
+
+def maximise(
+    problem: Problem, products: Floats, start: Start | None, watch: Watch
+) -> tuple[Solution, Start, Floats]:
+    """The estimates, and a root R of their covariance: θ's is Σ over r of R[r] ⊗ R[r].
+
+    With many classes, the first is the reference and its θ is 0.
+    """
+    solution, start = solve(problem, start, watch=watch)
+    free, theta = problem.scaling.free, solution.theta.copy()
+    first = int(len(theta) > 1)
+    theta -= first * theta[0]
+    outputs, m = len(theta) - first, len(products)
+    products = np.kron(np.eye(outputs), products)
+    for _ in range(20):
+        point = problem.at(theta)
+        information = hessian(problem, theta).values[first * m :, first * m :]
+        factor = cholesky(information, 1e-15)
+        gradient = point.gradient[first:, free].ravel()
+        step = solve_with(factor, gradient)
+        direction = _flat_part(information, products, theta[first:, free].ravel())
+        if direction is not None:
+            push = np.zeros_like(theta)
+            push[first:, free] = direction.reshape(outputs, m)
+            if problem.at(theta + push).value <= point.value + 1e-3 * problem.mean_weight:
+                raise SeparationError(push)
+        theta[first:, free] -= step.reshape(outputs, m)
+        # Nearer than this, a separated row's p·(1 - p) would have shown as flat.
+        if converged := bool(step @ gradient < 1e-9 * problem.mean_weight):
+            break
+    root = np.zeros((outputs * m, *theta.shape))
+    if m:
+        inverse = linalg.solve_triangular(factor, np.eye(outputs * m), check_finite=False)
+        root[:, first:, free] = inverse.T.reshape(-1, outputs, m)
+    return solution._replace(theta=theta, converged=converged), start, root
+
+
+def _flat_part(information: Floats, products: Floats, theta: Floats) -> Floats | None:
+    """The part of θ in directions where the loss has next to no curvature, if there are any."""
+    if not theta.size or not linalg.lapack.dpotrf(information - _FLAT * products)[1]:
+        return None
+    _, vectors = linalg.eigh(information, products, subset_by_value=(-np.inf, _FLAT))
+    part: Floats = vectors @ (vectors.T @ (products @ theta))
+    return part if vectors.size else None

@@ -1,0 +1,206 @@
+"""Quasi-Newton steps: a Hessian as preconditioner, corrected by L-BFGS, renewed when that pays."""
+
+import math
+from collections import deque
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from scipy.linalg import lapack
+
+from app.core.blocks import Floats, Mask
+from app.core.hessian import Detail, Hessian, cost, hessian
+from app.core.minimise import Step
+from app.core.problem import Point, Problem
+from app.errors import BadInputError
+
+MEMORY = 24
+LARGEST_FULL = 3_000
+LARGEST_BY_CLASS = 20_000_000
+
+Solve = Callable[[Floats], Floats]
+
+
+class QuasiNewton:
+    """L-BFGS on top of a fixed estimate of the inverse Hessian."""
+
+    def __init__(self, solve: Solve) -> None:
+        self.solve = solve
+        self.pairs: deque[tuple[Floats, Floats, float]] = deque(maxlen=MEMORY)
+        self.stretch = 1.0
+
+    def step(self, point: Point) -> Step:
+        direction = point.gradient.copy()
+        shares = []
+        for moved, turned, curvature in reversed(self.pairs):
+            shares.append(np.vdot(moved, direction) / curvature)
+            direction -= shares[-1] * turned
+        direction = self.solve(direction) * self.stretch
+        for moved, turned, curvature in self.pairs:
+            direction += (shares.pop() - np.vdot(turned, direction) / curvature) * moved
+        fall = abs(float(np.vdot(direction, point.gradient)))
+        return Step(-direction, fall, math.sqrt(fall))
+
+    def learn(self, before: Point, after: Point, passes: int) -> None:
+        moved, turned = after.theta - before.theta, after.gradient - before.gradient
+        curvature = float(np.vdot(moved, turned))
+        expected = float(np.vdot(turned, self.solve(turned)))
+        if curvature > 0 and expected > 0:
+            self.pairs.append((moved, turned, curvature))
+            self.stretch = curvature / expected
+
+
+class Renewal:
+    """Judges when a new Hessian will save more passes than it costs."""
+
+    def __init__(self, tolerance: float) -> None:
+        self.tolerance = tolerance
+        self.gaps: list[float] = []
+        self.spent = 0
+
+    def budget(self, gap: float) -> float:
+        """The passes that a new Hessian may cost, given the progress under the present one."""
+        self.gaps.append(gap)
+        if gap <= self.tolerance or len(self.gaps) < 2:
+            return 0.0
+        recent = self.gaps[-3:]
+        pace = max(math.log(recent[0] / gap) / (len(recent) - 1), 0.05)
+        return min(math.log(gap / self.tolerance) / pace - 3, 2.0 * self.spent)
+
+    def restart(self, gap: float) -> None:
+        self.gaps, self.spent = [gap], 0
+
+
+class Newton:
+    """The guide for smooth problems."""
+
+    def __init__(self, problem: Problem, tolerance: float, known: Hessian | None) -> None:
+        self.problem = problem
+        self.renewal = Renewal(tolerance)
+        self.dtype = precision(problem)
+        self.costs = _costs(problem, self.dtype)
+        usable = known is not None and np.array_equal(known.columns, problem.scaling.free)
+        self.hessian = known if usable else None
+        self.steps = QuasiNewton(inverse(known, problem.l2)) if known and usable else None
+
+    def step(self, point: Point) -> Step:
+        if self.steps is None or self.hessian is None:
+            return self._renew(point, self._best(8.0) or min(self.costs))
+        step = self._bounded(self.steps.step(point), point)
+        detail = self._best(self.renewal.budget(step.gap))
+        # A renewed diagonal is worth less than the corrections that it would discard.
+        if detail and detail >= self.hessian.detail:
+            return self._renew(point, detail)
+        return step
+
+    def learn(self, before: Point, after: Point, passes: int) -> None:
+        self.renewal.spent += passes
+        if self.steps:
+            self.steps.learn(before, after, passes)
+
+    def _best(self, budget: float) -> Detail | None:
+        return max((d for d, passes in self.costs.items() if passes <= budget), default=None)
+
+    def _renew(self, point: Point, detail: Detail) -> Step:
+        self.hessian = hessian(self.problem, point.theta, detail, dtype=self.dtype)
+        self.steps = QuasiNewton(inverse(self.hessian, self.problem.l2))
+        step = self._bounded(self.steps.step(point), point)
+        self.renewal.restart(step.gap)
+        return step
+
+    def _bounded(self, step: Step, point: Point) -> Step:
+        """A partial Hessian can understate the gap; the penalty's own curvature cannot."""
+        if self.hessian is None or self.hessian.detail is Detail.FULL or not self.problem.l2:
+            return step
+        bound = math.sqrt(float(np.vdot(point.gradient, point.gradient)) / self.problem.l2)
+        return step._replace(gap=max(step.gap, min(bound, 30 * step.gap)))
+
+
+def precision(problem: Problem) -> Any:
+    """Single precision halves a Hessian's cost, and does where the penalty outweighs its error."""
+    scaling = problem.scaling
+    spreads = np.abs(scaling.means - scaling.centres) + scaling.deviations
+    tame = bool((spreads < 10 * scaling.scales).all()) and 1e-9 < problem.mean_weight < 1e9
+    return np.float32 if tame and problem.l2 + problem.l1 > 2e-7 * problem.weight else np.float64
+
+
+def _costs(problem: Problem, dtype: Any) -> dict[Detail, float]:
+    free, k = problem.scaling.free, problem.layout.outputs
+    m = int(free.sum())
+    details = [Detail.DIAGONAL]
+    if k > 1 and k * m * m <= LARGEST_BY_CLASS:
+        details.append(Detail.BY_CLASS)
+    if k * m <= LARGEST_FULL:
+        details.append(Detail.FULL)
+    return {detail: cost(problem, detail, free, dtype) for detail in details}
+
+
+def inverse(known: Hessian, l2: float) -> Solve:
+    """Multiplies by the inverse of the penalised Hessian."""
+    columns = np.flatnonzero(known.columns)
+    ridge = penalties(known.columns, l2)
+    if known.detail is Detail.DIAGONAL:
+        solve = _by_diagonal(known.values + ridge)
+    elif known.detail is Detail.BY_CLASS:
+        solve = _by_class(known.values, ridge, known.rounding)
+    else:
+        solve = _by_factor(known.values, ridge, known.rounding)
+
+    def apply(gradient: Floats) -> Floats:
+        result = np.zeros(gradient.shape)
+        result[:, columns] = solve(gradient.take(columns, axis=1))
+        if len(result) > 1:  # adding the same to every class changes nothing but the penalty
+            result -= result.mean(axis=0)
+        return result
+
+    return apply
+
+
+def penalties(columns: Mask, strength: float) -> Floats:
+    """The penalty's strength for each of these columns."""
+    strengths = np.full(len(columns), strength)
+    strengths[-1] = 0.0
+    return strengths[columns]
+
+
+def cholesky(matrix: Floats, rounding: float) -> Floats:
+    """The upper factor, after adding the least to the diagonal that makes one exist."""
+    diagonal = matrix.diagonal() + 1e-100
+    while rounding < 1e3:
+        damped = matrix.copy()
+        np.fill_diagonal(damped, diagonal * (1 + rounding))
+        factor, failed = lapack.dpotrf(damped.T, overwrite_a=True)
+        if not failed and np.isfinite(factor.diagonal()).all():
+            return np.asarray(factor)
+        rounding *= 100
+    detail = "The numbers are too large to fit as they are. Leave `standardize` on."
+    raise BadInputError("overflow", detail)
+
+
+def solve_with(factor: Floats, vector: Floats) -> Floats:
+    return np.asarray(lapack.dpotrs(factor, vector)[0]) if vector.size else vector
+
+
+def _by_diagonal(diagonal: Floats) -> Solve:
+    diagonal = diagonal + 1e-100
+    return lambda gradient: gradient / diagonal
+
+
+def _by_class(blocks: Floats, ridge: Floats, rounding: float) -> Solve:
+    identity = np.eye(len(ridge))
+    factors = (cholesky(block + np.diag(ridge), rounding) for block in blocks)
+    inverses = np.array([solve_with(factor, identity) for factor in factors])
+    return lambda gradient: (inverses @ gradient[:, :, None])[:, :, 0]
+
+
+def _by_factor(matrix: Floats, ridge: Floats, rounding: float) -> Solve:
+    m = len(ridge)
+    k = len(matrix) // m if m else 1
+    matrix = matrix.copy()
+    blocks = matrix.reshape(k, m, k, m)
+    diagonal = np.einsum("ajaj->aj", blocks)
+    diagonal += ridge
+    if k > 1:  # stiffen the direction that all classes share, which is flat and never taken
+        np.einsum("ajbj->abj", blocks)[:] += diagonal.mean(axis=0) / k
+    factor = cholesky(matrix, rounding)
+    return lambda gradient: solve_with(factor, gradient.ravel()).reshape(gradient.shape)

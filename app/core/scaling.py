@@ -1,0 +1,113 @@
+"""Standardising and filling gaps, as a linear map of the coefficients.
+
+The penalty sees θ, the coefficients of `(x + fill·flag - centre) / scale`. That is linear in the
+stored columns, so every split can learn its own scaling while all share one unchanged design.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from app.core.blocks import Block, Floats, Layout, Mask, column_sums
+from app.core.sources import Source
+
+
+@dataclass(frozen=True)
+class Scaling:
+    layout: Layout
+    rows: int
+    class_weights: Floats
+    totals: Floats
+    """Each design column's weighted sum; the last is the sum of the weights."""
+    means: Floats
+    """Each number column's mean where it is present, which also fills its gaps."""
+    deviations: Floats
+    centres: Floats
+    scales: Floats
+    free: Mask
+    """The columns that are fitted; the others keep a θ of 0."""
+
+    @property
+    def weight(self) -> float:
+        return float(self.totals[-1])
+
+    def standardise(self, numbers: Floats, dtype: Any = np.float64) -> Floats:
+        result = np.empty_like(numbers, dtype)
+        np.subtract(numbers, self.centres, out=result, casting="same_kind")
+        if gaps := list(self.layout.gaps):
+            filled = numbers[:, gaps] + numbers[:, self.layout.flags] * self.means[gaps]
+            result[:, gaps] = filled - self.centres[gaps]
+        result *= (1.0 / self.scales).astype(dtype)
+        return result
+
+    def coefficients(self, theta: Floats) -> Floats:
+        """The coefficients of the stored columns that give the same scores as θ."""
+        result = theta.copy()
+        slopes = result[:, : self.layout.numbers]
+        slopes /= self.scales
+        result[:, -1] -= slopes @ self.centres
+        if gaps := list(self.layout.gaps):
+            result[:, self.layout.flags] += slopes[:, gaps] * self.means[gaps]
+        return result
+
+    def gradient(self, sums: Floats) -> Floats:
+        """The transpose of `coefficients`: a gradient in θ. Overwrites `sums`."""
+        slopes = sums[:, : self.layout.numbers]
+        if gaps := list(self.layout.gaps):
+            slopes[:, gaps] += sums[:, self.layout.flags] * self.means[gaps]
+        slopes -= sums[:, -1:] * self.centres
+        slopes /= self.scales
+        sums *= self.free
+        return sums
+
+    def for_new_rows(self, theta: Floats) -> Floats:
+        """`coefficients`, where a level that no fitted row has gets its column's average effect."""
+        result = self.coefficients(theta)
+        for levels in self.layout.categories:
+            effects, totals = result[:, levels], self.totals[levels]
+            effects[:, totals == 0] = (effects @ totals)[:, None] / self.weight
+        return result
+
+
+def learn_scaling(
+    source: Source[Block], layout: Layout, *, standardize: bool, intercept: bool, centre: bool
+) -> Scaling:
+    rows, class_weights, totals, squares = source.sum(lambda block: _moments(block, layout))
+    weight, count, gaps = totals[-1], layout.numbers, list(layout.gaps)
+    present = np.full(count, weight)
+    present[gaps] -= totals[layout.flags]
+    present[present <= 1e-12 * weight] = np.inf
+    means = totals[:count] / present
+    variances = (squares - means * totals[:count]) / weight
+    ones = np.ones(count)
+    scaling = Scaling(layout, rows, class_weights, totals, means, ones, means, ones, totals > 0)
+    if (variances < 1e-5 * means * means).any():  # too few digits survived that subtraction
+        variances = source.sum(lambda block: _centred_squares(block, scaling)) / weight
+
+    deviations = np.sqrt(np.maximum(variances, 0.0))
+    varies = deviations > 1e-13 * np.abs(means)
+    scales = np.where(varies & standardize, deviations, 1.0)
+    centres = means * centre
+    scales[layout.flags], centres[layout.flags] = 1.0, 0.0
+    free = scaling.free
+    free[:count] = varies if intercept else varies | (means != 0)
+    free[-1] = intercept
+    return replace(scaling, deviations=deviations * varies, centres=centres, scales=scales)
+
+
+def _moments(block: Block, layout: Layout) -> tuple[int, Floats, Floats, Floats]:
+    totals, squares = np.zeros(layout.width), np.zeros(layout.numbers)
+    for piece in block.pieces(layout.piece_rows // 2):
+        numbers, weights = piece.numbers, piece.weights
+        totals += column_sums(weights[None], numbers, piece.codes, layout.width)[0]
+        squares += np.dot(weights, np.square(numbers))
+    by_class = np.bincount(block.labels, block.weights, layout.classes)
+    return int(np.count_nonzero(block.weights)), by_class, totals, squares
+
+
+def _centred_squares(block: Block, scaling: Scaling) -> Floats:
+    squares = np.zeros(scaling.layout.numbers)
+    for piece in block.pieces(scaling.layout.piece_rows):
+        squares += np.dot(piece.weights, np.square(scaling.standardise(piece.numbers)))
+    return squares

@@ -1,0 +1,84 @@
+"""The `auto` solver: start from a sample's optimum and Hessian, then finish on all rows."""
+
+import math
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from app.core.blocks import Block, Floats, cut, join
+from app.core.hessian import Detail, Hessian
+from app.core.lasso import Proximal
+from app.core.minimise import Solution, Watch, minimise, unwatched
+from app.core.newton import Newton
+from app.core.problem import Problem
+from app.core.sources import InMemory
+
+TOLERANCE = 1e-5
+"""On the gap, half of which bounds any probability's distance from the optimum's."""
+
+SAMPLE_CELLS = 8_000_000
+
+
+class Start(NamedTuple):
+    """What a fit hands on to a similar one."""
+
+    theta: Floats
+    hessian: Hessian | None = None
+    weight: float = 1.0
+
+
+def solve(
+    problem: Problem,
+    start: Start | None = None,
+    tolerance: float = TOLERANCE,
+    watch: Watch = unwatched,
+) -> tuple[Solution, Start]:
+    start = start or _from_sample(problem) or Start(problem.null_model())
+    known = start.hessian
+    if known and start.weight != problem.weight:
+        known = known._replace(values=known.values * (problem.weight / start.weight))
+    tolerance *= math.sqrt(problem.mean_weight)
+    guide = (Proximal if problem.l1 else Newton)(problem, tolerance, known)
+    solution = minimise(problem.at, guide, start.theta * problem.scaling.free, tolerance, watch)
+    return solution, Start(solution.theta, guide.hessian, problem.weight)
+
+
+def _from_sample(problem: Problem) -> Start | None:
+    scaling, layout = problem.scaling, problem.layout
+    size = max(min(scaling.rows // 16, SAMPLE_CELLS // layout.row_work), 12 * layout.width, 2_000)
+    if 3 * size > scaling.rows or size * layout.numbers > 4 * SAMPLE_CELLS:
+        return None
+    rate = size / scaling.rows
+    # Rare classes and levels are drawn more often, and weighted down to match.
+    by_class = size / layout.classes / (scaling.class_weights / scaling.weight * scaling.rows)
+    by_level = 30 / np.maximum(scaling.totals / scaling.weight * scaling.rows, 1.0)
+    drawn = join(problem.source.sum(lambda block: [_draw(block, by_class, by_level)]))
+    if not drawn.rows:
+        return None
+    sample = replace(
+        problem,
+        source=InMemory(cut(drawn, layout)),
+        scaling=replace(scaling, rows=drawn.rows),
+        # A sample supports only as bold a model as a table of its own size would.
+        l2=max(problem.l2, problem.mean_weight / rate),
+    )
+    _, start = solve(sample, Start(problem.null_model()), tolerance=0.5)
+    return start._replace(hessian=_floored(start.hessian, 0.1 * problem.mean_weight))
+
+
+def _draw(block: Block, by_class: Floats, by_level: Floats) -> Block:
+    chances = by_class.take(block.labels)
+    if len(block.codes):
+        np.maximum(chances, by_level.take(block.codes).max(axis=0), out=chances)
+    luck = np.random.default_rng(block.seed).random(block.rows, np.float32)
+    rows = np.flatnonzero((luck < chances) & (block.weights > 0))
+    drawn = block.take(rows)
+    return drawn._replace(weights=drawn.weights / np.minimum(chances[rows], 1.0))
+
+
+def _floored(known: Hessian | None, floor: float) -> Hessian | None:
+    """Keep a direction that the sample happens to miss from looking flat."""
+    if known is None or known.detail is Detail.DIAGONAL:
+        return known
+    return known._replace(values=known.values + floor * np.eye(known.values.shape[-1]))

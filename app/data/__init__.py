@@ -1,0 +1,1 @@
+"""Tables too large to post: files under the data folder, in this process or on a cluster."""

@@ -1,0 +1,56 @@
+"""The loop of a helper process: receive a call, make it, send back what came of it."""
+
+import os
+import pickle
+import pkgutil
+import signal
+import socket
+import threading
+from contextlib import suppress
+from typing import Any
+
+from app.disk import storage_error
+from app.errors import LogitdError, unexpected
+
+SIZE_BYTES = 8
+MOST_FILES = 2
+
+
+def frame(message: object) -> bytes:
+    data = pickle.dumps(message, pickle.HIGHEST_PROTOCOL)
+    return len(data).to_bytes(SIZE_BYTES) + data
+
+
+def main(descriptor: int, preload: str) -> None:
+    # The server decides when this ends, so that a signal to the group lets requests finish.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    threading.Thread(target=_exit_with_the_server, daemon=True).start()
+    pkgutil.resolve_name(preload)
+    with socket.socket(fileno=descriptor) as channel, suppress(OSError, EOFError):
+        while True:
+            _, files, _, _ = socket.recv_fds(channel, 1, MOST_FILES)
+            with channel.makefile("rb") as stream:
+                size = int.from_bytes(stream.read(SIZE_BYTES))
+                name, arguments = pickle.loads(stream.read(size))  # noqa: S301 - from the server
+            outcome = _call(name, (*arguments, *files))
+            for file in files:
+                os.close(file)
+            channel.sendall(frame(outcome))
+    os._exit(0)
+
+
+def _call(name: str, arguments: tuple[Any, ...]) -> object:
+    try:
+        return pkgutil.resolve_name(name)(*arguments)
+    except LogitdError as error:
+        return error.with_traceback(None)
+    except OSError as error:
+        return storage_error(error)
+    except Exception as error:
+        return unexpected(error)
+
+
+def _exit_with_the_server() -> None:
+    os.read(0, 1)  # nothing is ever written; this returns when the server's end closes
+    os._exit(0)

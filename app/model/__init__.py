@@ -1,0 +1,1 @@
+"""The fitted model, the recipe that makes one, and its report."""

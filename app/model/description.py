@@ -1,0 +1,211 @@
+"""What a model says about itself. Anything undefined is null."""
+
+from typing import Any, Literal
+
+from pydantic import ConfigDict, Field
+
+from app.notes import Note
+from app.options import Schema
+
+Label = bool | int | str
+Count = int | float
+
+
+class FeatureSummary(Schema):
+    name: str
+    """The column's name."""
+    type: Literal["number", "category", "unused"]
+    """How the column is read."""
+    mean: float | None = None
+    """A number's training mean, which fills its gaps."""
+    deviation: float | None = None
+    """A number's population standard deviation in training."""
+    levels: list[str] | None = None
+    """A category's levels, sorted."""
+    reference: str | None = None
+    """The level that the others are compared with."""
+
+
+class Coefficient(Schema):
+    model_config = ConfigDict(allow_inf_nan=True, validate_by_name=True, serialize_by_alias=True)
+
+    of_class: Label = Field(validation_alias="class", serialization_alias="class")
+    """The class whose log-odds this moves, against the first class (under ovr, all others)."""
+    term: str
+    """(intercept), a number's name, or name=level."""
+    feature: str | None
+    """The column that the term comes from."""
+    level: str | None
+    """The level that is compared with the reference."""
+    estimate: float | None
+    """The change in log-odds per unit of the raw value; null if it cannot be estimated."""
+    std_error: float | None
+    """Given only where it is valid: no penalty or Firth's, and no weights but counts."""
+    p_value: float | None
+    """Two-sided: Wald's, or with Firth's fit from the profile likelihood."""
+    odds_ratio: float | None
+    """e to the power of the estimate."""
+    odds_ratio_low: float | None
+    """The lower end of the odds ratio's 95% interval."""
+    odds_ratio_high: float | None
+    """The upper end of the odds ratio's 95% interval."""
+
+
+class Epoch(Schema):
+    epoch: int
+    """The epoch, or for solver auto the iteration, from 1."""
+    train_loss: float
+    """Mean cross-entropy of the fitted rows."""
+    validation_loss: float | None
+    """Mean cross-entropy of the held-out rows."""
+
+
+class Training(Schema):
+    rows: int
+    """How many rows the stored model was fitted on."""
+    options: dict[str, Any]
+    """Every option, as used."""
+    converged: bool | None
+    """Whether solver auto reached the optimum; null for gd and sgd, which do not check."""
+    iterations: int
+    """Iterations or epochs of the stored model's fit."""
+    seconds: float
+    """Time from the table's first survey to this report."""
+    log_likelihood: float
+    """Of the training rows, without the penalty."""
+    null_deviance: float
+    """-2 × the log-likelihood of a model with no features."""
+    aic: float | None
+    """Akaike's criterion; given for plain maximum likelihood."""
+    history: list[Epoch]
+    """The loss after each epoch, from the held-out fit where there is one."""
+
+
+class Metrics(Schema):
+    rows: int
+    """How many rows were scored."""
+    accuracy: float
+    """The share of rows whose class was predicted."""
+    baseline_accuracy: float
+    """The accuracy of always predicting the commonest class of these rows."""
+    precision: float | None
+    """Of the positive class; with more classes, the mean over classes."""
+    recall: float | None
+    """Of the positive class; with more classes, the mean over classes."""
+    f1: float | None
+    """Of the positive class; with more classes, the mean over classes."""
+    log_loss: float
+    """Mean cross-entropy, in nats."""
+    baseline_log_loss: float
+    """The log loss of always predicting these rows' class shares."""
+    brier_score: float
+    """Mean squared error of the positive class's probability; with more, summed over classes."""
+    roc_auc: float | None
+    """Area under the ROC curve; with more classes, the mean of each against the rest."""
+    average_precision: float | None
+    """Area under the precision-recall steps; with more classes, the mean."""
+    confusion_matrix: list[list[Count]]
+    """A row per true class and a column per predicted class, in the order of `classes`."""
+
+
+class CalibrationBin(Schema):
+    low: float
+    """The lowest probability in the bin: the positive class's, or with more the predicted one's."""
+    high: float
+    """Where the next bin starts."""
+    rows: Count
+    """The rows in the bin, by weight."""
+    predicted: float
+    """Their mean probability."""
+    observed: float
+    """The share of them that had that class."""
+
+
+class AtThreshold(Schema):
+    threshold: float
+    """Positive from this probability."""
+    accuracy: float
+    """The share of rows whose class is then predicted."""
+    precision: float | None
+    """The share of predicted positives that are positive."""
+    recall: float | None
+    """The share of positives that are found."""
+    f1: float | None
+    """The harmonic mean of precision and recall."""
+    confusion_matrix: list[list[Count]]
+    """A row per true class."""
+
+
+class Curves(Schema):
+    calibration: list[CalibrationBin]
+    """Predicted against observed shares, in tenths of probability; empty bins are left out."""
+    thresholds: list[AtThreshold] | None
+    """For two classes, the results at each threshold from 0.05 to 0.95."""
+    roc: list[list[tuple[float, float]]]
+    """Points (false positive rate, true positive rate): of the positive class, or of each."""
+    histogram: list[list[Count]]
+    """Rows by probability in steps of 0.05: negatives and positives, or wrong and right ones."""
+
+
+class Plane(Schema):
+    features: tuple[str, str]
+    """The model's two features."""
+    ranges: list[tuple[float, float]]
+    """The span of each that the grid covers."""
+    counts: list[list[list[Count]]]
+    """Training rows by class, step of the first feature and step of the second."""
+
+
+class CurveReport(Schema):
+    train: Curves
+    """On the rows that the stored model was fitted on."""
+    validation: Curves | None
+    """On held-out rows."""
+    plane: Plane | None
+    """Where the training rows lie, for a model of exactly two number features."""
+
+
+class Evaluation(Metrics):
+    curves: Curves | None
+    """Given if `curves` was asked for."""
+    notes: list[Note]
+    """What was skipped, filled in or not known."""
+
+
+class MetricReport(Schema):
+    train: Metrics
+    """On the rows that the stored model was fitted on, which flatters it."""
+    validation: Metrics | None
+    """On rows held out from the whole recipe; null where that was skipped."""
+
+
+class Report(Schema):
+    """The part of a description that training fixes."""
+
+    classes: list[Label]
+    """The labels; of two, the positive one is last."""
+    positive_label: Label | None
+    """Of two classes, the one whose odds are modelled."""
+    threshold: float | None
+    """Of two classes, the probability from which the positive one is predicted."""
+    features: list[FeatureSummary]
+    """Every column but target and weight, in order."""
+    coefficients: list[Coefficient]
+    """The model, in the units of the raw values."""
+    training: Training
+    """How it was fitted."""
+    metrics: MetricReport
+    """How good it is."""
+    notes: list[Note]
+    """Decisions and doubts."""
+
+
+class Description(Report):
+    model: str
+    """The model's name."""
+    version: int
+    """The version's number."""
+    live: bool
+    """Whether /predict uses this version by default."""
+    created_at: str
+    """When it was stored, in UTC."""

@@ -1,0 +1,54 @@
+"""Judging a stored model on a labelled table."""
+
+from collections.abc import Sequence
+
+from app.core.metrics import EXACT_UP_TO, Tally, tally
+from app.core.sources import Source
+from app.errors import BadInputError
+from app.model.description import Evaluation
+from app.model.fitted import Model, Oddities
+from app.model.quality import summarise
+from app.notes import Note
+from app.options import EvaluateOptions
+from app.tables.labels import LabelCounts, labelled
+from app.tables.table import Table
+
+
+def evaluate(
+    model: Model,
+    tables: Source[Table],
+    options: EvaluateOptions,
+    *,
+    target: int | None,
+    weight: int | None,
+    rows: int,
+    notes: Sequence[Note],
+) -> Evaluation:
+    """`rows` is an estimate, which settles how finely scores are ranked."""
+    markers, threshold = (
+        model.markers(options.missing_values),
+        model.threshold_for(options.threshold),
+    )
+    exact = rows * model.layout.outputs <= EXACT_UP_TO
+    na_is_label = "NA" in model.classes.values
+
+    def judge(table: Table) -> tuple[Tally, LabelCounts, Oddities]:
+        found = labelled(table, target, weight, markers, na_is_label)
+        labels = model.classes.indices(found.labels)
+        _, scores, oddities = model.score(found.table, markers)
+        total = tally(
+            scores,
+            labels,
+            found.weights,
+            threshold=threshold,
+            one_vs_rest=model.one_vs_rest,
+            exact=exact,
+        )
+        return total, found.left_out, oddities or Oddities()
+
+    total, left_out, oddities = tables.sum(judge)
+    if not total.rows:
+        raise BadInputError("no_rows", "No row has a label and a weight above zero.")
+    metrics, curves = summarise(total)
+    notes = [*notes, *left_out.notes(), *oddities.notes()]
+    return Evaluation(**dict(metrics), curves=curves if options.curves else None, notes=notes)

@@ -1,0 +1,25 @@
+"""Notes: decisions and doubts that a caller should hear of, though the call succeeded."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from pydantic import Field
+
+from app.errors import counted
+
+_SKIPPED = {
+    "unlabelled_rows": "with no label",
+    "weightless_rows": "with a weight of 0",
+    "empty_rows": "with nothing in them",
+}
+
+
+@dataclass(frozen=True)
+class Note:
+    code: Annotated[str, Field(description="A stable name for this kind of note.")]
+    message: Annotated[str, Field(description="What happened, in plain words.")]
+    column: Annotated[str | None, Field(description="The column that it is about.")] = None
+
+
+def skipped_rows(code: str, count: int) -> list[Note]:
+    return [Note(code, f"Skipped {counted(count, 'row')} {_SKIPPED[code]}.")] if count else []

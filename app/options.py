@@ -1,0 +1,243 @@
+"""The options of each call, declared once for the API, its OpenAPI page and the commands."""
+
+from collections.abc import Iterable, Mapping
+from difflib import get_close_matches
+from functools import cache
+from typing import Annotated, Any, Literal, Self, TypeVar, get_args, get_origin
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from app.errors import MAX_ENTRIES, BadInputError, quote
+from app.limits import MAX_COLUMNS, MAX_EPOCHS, MAX_FOLDS, MAX_NAME_LENGTH
+
+MODEL_NAME = r"^[a-z0-9_-]{1,64}$"
+IN_BODY_ONLY = ("features", "labels", "weights")
+
+Name = Annotated[str, Field(max_length=MAX_NAME_LENGTH, coerce_numbers_to_str=True)]
+Names = Annotated[tuple[Name, ...], Field(max_length=MAX_COLUMNS, fail_fast=True)]
+ModelName = Annotated[
+    str,
+    Field(
+        pattern=MODEL_NAME,
+        description="The model's name: lower-case letters, digits, - and _; 64 at most.",
+    ),
+]
+Version = Annotated[int, Field(ge=1, lt=1 << 31)]
+Threshold = Annotated[float, Field(ge=0, le=1)]
+
+_DESCENT = {
+    "gd": {"learning_rate": 0.1, "epochs": 1000, "init": "constant"},
+    "sgd": {"learning_rate": 0.01, "epochs": 60, "batch_size": 64, "init": "xavier"},
+}
+
+
+class Schema(BaseModel):
+    """A field's docstring is its description."""
+
+    model_config = ConfigDict(
+        extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True, defer_build=True
+    )
+
+
+class ReadOptions(Schema):
+    feature_names: Names = ()
+    """Names for the columns of list rows, or of a file without a header."""
+    header: bool | None = None
+    """Whether the first row of a file holds names. Read from the file if not given."""
+    sheet: Name | None = None
+    """The workbook's sheet. Needed only where several hold data."""
+    missing_values: Names = ()
+    """More markers for "missing", beside blank, NA, N/A, NaN, NULL, ? and #N/A."""
+    decimal: Literal["point", "comma"] | None = None
+    """The decimal mark. Needed only where the file cannot tell, as with 1,234."""
+    encoding: Name | None = None
+    """A text file's encoding, such as cp1252. Detected if not given."""
+
+
+class TrainOptions(ReadOptions):
+    model: ModelName = "default"
+    target: Name | None = None
+    """The column that holds the labels."""
+    promote: bool = True
+    """Make the new version the live one. A model's first version always is."""
+    source: Name | None = None
+    """In place of rows: a Parquet or CSV file, folder or glob under LOGITD_DATA_DIR."""
+    solver: Literal["auto", "gd", "sgd"] = "auto"
+    """auto runs to the optimum; gd and sgd are gradient descent for exactly `epochs`."""
+    learning_rate: Annotated[float, Field(gt=0)] | None = None
+    """The step size: 0.1 for gd, 0.01 for sgd."""
+    epochs: Annotated[int, Field(ge=1, le=MAX_EPOCHS)] | None = None
+    """Passes over the rows: 1000 for gd, 60 for sgd."""
+    batch_size: Annotated[int, Field(ge=1, lt=1 << 31)] | None = None
+    """Rows in each step of sgd: 64."""
+    init: Literal["constant", "xavier", "zeros"] | None = None
+    """The first weights: constant (0.1) for gd, xavier for sgd."""
+    multiclass: Literal["multinomial", "ovr"] = "multinomial"
+    """With three or more classes: one softmax model, or one model per class."""
+    regularization: Annotated[float, Field(ge=0, le=1e12)] | Literal["auto"] | None = None
+    """The penalty λ, which is 1/C: 1, or 0 for gd and sgd. auto chooses by cross-validation."""
+    l1_ratio: Annotated[float, Field(ge=0, le=1)] = 0.0
+    """The lasso's share of the penalty: 0 is ridge, 1 is lasso."""
+    firth: bool = False
+    """Firth's bias-reduced fit in place of a penalty, for two classes. It mends separation."""
+    standardize: bool = True
+    """Scale number columns to deviation 1 before the penalty applies."""
+    intercept: bool = True
+    """Fit an intercept. Without one, columns are scaled but not centred."""
+    weight_column: Name | None = None
+    """The column that holds row weights. Weight 3 is the row three times."""
+    class_weight: Literal["none", "balanced"] = "none"
+    """balanced gives every class the same total weight, which shifts the probabilities."""
+    positive_label: bool | int | Name | None = None
+    """Of two classes, the one whose odds are modelled: the larger, true, yes or the rarer."""
+    threshold: Threshold | None = None
+    """Of two classes, predict the positive one from this probability: 0.5."""
+    validation_fraction: Annotated[float, Field(ge=0, lt=1)] | None = None
+    """The share of rows held out for scoring: 0.2; 0 skips it. The stored model uses all rows."""
+    folds: Annotated[int, Field(ge=2, le=MAX_FOLDS)] | None = None
+    """Score by cross-validation with this many folds instead."""
+    seed: Annotated[int, Field(ge=0, lt=1 << 63)] = 0
+    """Seeds the splits, xavier and sgd."""
+    columns: Names = ()
+    """Use only these columns."""
+    ignore: Names = ()
+    """Leave these columns out."""
+    categorical: Names = ()
+    """Read these columns as categories."""
+    numeric: Names = ()
+    """Read these columns as numbers."""
+    case_sensitive: bool | None = None
+    """Whether labels or levels that differ only in letter case are different."""
+    reference: Names = ()
+    """Each column=level that the other levels are compared with: the first in sorted order."""
+    on_missing: Literal["impute", "drop", "error"] | None = None
+    """For training rows with gaps: impute, or drop for an unpenalised or Firth fit."""
+
+    @model_validator(mode="after")
+    def _settle(self) -> Self:
+        """Refuse what cannot work together; then fill in defaults that depend on other options."""
+        self._check()
+        defaults: dict[str, Any] = {
+            **_DESCENT.get(self.solver, {}),
+            "regularization": float(self.solver == "auto" and not self.firth),
+            "validation_fraction": None if self.folds else 0.2,
+        }
+        for name, value in defaults.items():
+            if getattr(self, name) is None:
+                setattr(self, name, value)
+        if self.l1_ratio and self.regularization == 0:
+            raise conflict("l1_ratio", "regularization", "There is no penalty to share out.")
+        self.on_missing = self.on_missing or ("drop" if self.unpenalised else "impute")
+        return self
+
+    def _check(self) -> None:
+        for name in _DESCENT["sgd"]:
+            if getattr(self, name) is not None and name not in _DESCENT.get(self.solver, ()):
+                raise conflict(name, "solver", f"Solver {self.solver} does not use it.")
+        if self.solver != "auto" and self.firth:
+            raise conflict("firth", "solver", "Only solver auto makes this fit.")
+        if self.solver != "auto" and self.regularization == "auto":
+            raise conflict("regularization", "solver", "Only solver auto chooses the penalty.")
+        for name in ("regularization", "l1_ratio"):
+            if self.firth and getattr(self, name):
+                raise conflict("firth", name, "Firth's fit takes the place of the penalty.")
+        if self.folds and self.validation_fraction:
+            raise conflict("folds", "validation_fraction", "Choose one way to score the model.")
+
+    @property
+    def unpenalised(self) -> bool:
+        """Whether the fit is one of the two that have standard errors."""
+        return self.solver == "auto" and self.regularization == 0
+
+
+class ScoreOptions(ReadOptions):
+    version: Version | None = None
+    """The version to use: the live one."""
+    threshold: Threshold | None = None
+    """Of two classes, predict the positive one from this probability: the model's own."""
+
+
+class PredictOptions(ScoreOptions):
+    model: ModelName = "default"
+    scores: bool = False
+    """Add each row's scores: the log-odds, or one score per class."""
+    explain: Annotated[int, Field(ge=0, le=MAX_COLUMNS)] = 0
+    """Add, for each row, this many features that move its score most."""
+    explain_direction: Literal["up", "down"] | None = None
+    """Explain only with features that push the score this way."""
+    keep: Names = ()
+    """Columns to hand back unchanged, such as an ID."""
+
+
+class EvaluateOptions(ScoreOptions):
+    target: Name | None = None
+    """The column that holds the labels: the one that training used."""
+    weight_column: Name | None = None
+    """The column that holds row weights."""
+    curves: bool = False
+    """Add the calibration bins, the table by threshold and the ROC curve."""
+
+
+class Promotion(Schema):
+    version: Version
+    """The version to make live."""
+
+
+S = TypeVar("S", bound=BaseModel)
+
+
+def conflict(first: str, second: str, reason: str) -> BadInputError:
+    entries = [([first], reason), ([second], reason)]
+    detail = f"`{first}` and `{second}` cannot work together as given. {reason}"
+    return BadInputError("conflicting_options", detail, entries)
+
+
+@cache
+def list_options(schema: type[BaseModel]) -> frozenset[str]:
+    def is_list(annotation: Any) -> bool:
+        return get_origin(annotation) is tuple or any(map(is_list, get_args(annotation)))
+
+    return frozenset(n for n, field in schema.model_fields.items() if is_list(field.annotation))
+
+
+def parse(schema: type[S], body: Mapping[str, Any], query: Iterable[tuple[str, str]] = ()) -> S:
+    """Validate options from a body, and from a query or form in which a list option repeats."""
+    if not query:
+        return _validate(schema, body)
+    given: dict[str, Any] = {}
+    repeats = []
+    for name, value in query:
+        if name in IN_BODY_ONLY:
+            raise BadInputError(
+                "invalid_option", f"`{name}` belongs in a JSON body, not in the query."
+            )
+        if name in list_options(schema):
+            given.setdefault(name, []).append(value)
+        elif given.setdefault(name, value) != value:
+            repeats.append((name, value))
+    options = _validate(schema, {**given, **body})
+    for name, other in [*repeats, *((name, given[name]) for name in given if name in body)]:
+        value = getattr(options, name)
+        again = getattr(_validate(schema, {**given, **body, name: other}), name)
+        if str(again).lower() != str(value).lower():
+            detail = f"`{name}` is given twice, as {quote(value)} and {quote(again)}. Give it once."
+            raise BadInputError("conflicting_options", detail, [([name], "Given twice.")])
+    return options
+
+
+def _validate(schema: type[S], values: Mapping[str, Any]) -> S:
+    try:
+        return schema.model_validate(values)
+    except ValidationError as error:
+        problems = error.errors(include_url=False, include_context=False)[:MAX_ENTRIES]
+    entries = [([str(problem["loc"][0])[:60]], problem["msg"]) for problem in problems]
+    name = entries[0][0][0]
+    if problems[0]["type"] == "extra_forbidden":
+        nearest = get_close_matches(name, schema.model_fields, n=1, cutoff=0)[0]
+        detail = f"There is no option {quote(name)}; the nearest is `{nearest}`."
+        raise BadInputError("unknown_option", detail, entries)
+    if problems[0]["type"] == "missing":
+        raise BadInputError("invalid_option", f"`{name}` is required.", entries)
+    reasons = ", or ".join(dict.fromkeys(text for place, text in entries if place == [name]))
+    detail = f"`{name}` cannot be {quote(problems[0]['input'])}. {reasons}."
+    raise BadInputError("invalid_option", detail, entries)

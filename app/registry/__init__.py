@@ -1,0 +1,1 @@
+"""Model versions on disk, and the cache of loaded ones."""

@@ -1,0 +1,103 @@
+"""One version as one file: a joblib dump of built-in values, then the SHA-256 of that dump.
+
+docs/operations.md states the format. A change to it raises FORMAT and adds a migration here.
+"""
+
+import hashlib
+import io
+import pickle
+from dataclasses import asdict
+from typing import Any, NamedTuple, NoReturn
+
+import numpy as np
+import orjson
+
+from app.model.fitted import Model
+from app.tables.encoder import Encoder
+from app.tables.feature import Feature
+from app.tables.labels import Classes
+
+FORMAT = 1
+
+_DIGEST_SIZE = 32
+
+
+class Stored(NamedTuple):
+    model: Model
+    created_at: str
+    report: bytes
+    curves: bytes
+    """Both are JSON."""
+
+
+class DamagedError(Exception):
+    """The bytes are not a model that this release can open."""
+
+
+def dump(stored: Stored) -> bytes:
+    import joblib  # noqa: PLC0415 - slow to import, and only training writes
+
+    model = stored.model
+    settings = {
+        "encoder": asdict(model.encoder),
+        "classes": model.classes.values,
+        "one_vs_rest": model.one_vs_rest,
+        "threshold": model.threshold,
+        "target": model.target,
+    }
+    contents = {
+        "format": FORMAT,
+        "created_at": stored.created_at,
+        "settings": orjson.dumps(settings),
+        "coefficients": model.coefficients.astype("<f8").tobytes(),
+        "averages": model.averages.astype("<f8").tobytes(),
+        "report": stored.report,
+        "curves": stored.curves,
+    }
+    buffer = io.BytesIO()
+    joblib.dump(contents, buffer, protocol=5)
+    return buffer.getvalue() + hashlib.sha256(buffer.getvalue()).digest()
+
+
+def load(data: bytes) -> Stored:
+    if hashlib.sha256(memoryview(data)[:-_DIGEST_SIZE]).digest() != data[-_DIGEST_SIZE:]:
+        raise DamagedError("its checksum does not match")
+    try:
+        contents = _ValuesOnly(io.BytesIO(data)).load()
+        if contents["format"] != FORMAT:
+            raise DamagedError(f"it has format {contents['format']}, from a later release")
+        return Stored(
+            _model(contents), contents["created_at"], contents["report"], contents["curves"]
+        )
+    except (pickle.UnpicklingError, EOFError, LookupError, TypeError, ValueError):
+        raise DamagedError("it is not a logitd model") from None
+
+
+class _ValuesOnly(pickle.Unpickler):
+    """A pickle runs code only through names that it looks up, and here none is found."""
+
+    def find_class(self, module: str, name: str) -> NoReturn:
+        raise pickle.UnpicklingError
+
+
+def _model(contents: dict[str, Any]) -> Model:
+    settings = orjson.loads(contents["settings"])
+    features = tuple(Feature(**_frozen(feature)) for feature in settings["encoder"].pop("features"))
+    encoder = Encoder(features, **_frozen(settings["encoder"]))
+    classes = Classes(tuple(settings["classes"]), encoder.case_sensitive)
+    layout = encoder.layout(len(classes.values))
+    return Model(
+        encoder,
+        classes,
+        np.frombuffer(contents["coefficients"], "<f8").reshape(layout.outputs, layout.width),
+        np.frombuffer(contents["averages"], "<f8").reshape(layout.numbers),
+        settings["one_vs_rest"],
+        settings["threshold"],
+        settings["target"],
+    )
+
+
+def _frozen(fields: dict[str, Any]) -> dict[str, Any]:
+    return {
+        name: tuple(value) if isinstance(value, list) else value for name, value in fields.items()
+    }

@@ -1,0 +1,188 @@
+"""The registry: a folder per model, with a file per version and one small file of state.
+
+Replacing `state.json` is the only step that changes what exists or is live. Readers look at it on
+every request and take no lock, so all processes see a change as soon as it is made.
+"""
+
+import os
+import re
+import secrets
+from collections import OrderedDict
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+import orjson
+
+from app import disk
+from app.errors import ConflictError, NotFoundError, UnavailableError, listing, quote
+from app.model.fitted import Model
+from app.options import MODEL_NAME
+from app.registry import format as file_format
+from app.registry.format import DamagedError, Stored
+
+_NAME = re.compile(MODEL_NAME)
+_BYTES_PER_TERM = 400  # of a loaded model, beside its coefficients
+
+
+class State(NamedTuple):
+    id: str
+    """Tells this folder from an earlier one of the same name."""
+    last: int = 0
+    """The highest number ever given, which outlives a deletion."""
+    live: int = 0
+    versions: tuple[int, ...] = ()
+    updated_at: str = ""
+
+
+class Loaded(NamedTuple):
+    name: str
+    version: int
+    model: Model
+
+
+class Registry:
+    def __init__(self, folder: Path, cache_bytes: int) -> None:
+        self.folder = folder.absolute()
+        self._root = str(self.folder)
+        self._room = cache_bytes
+        self._cache: OrderedDict[tuple[str, str, int], tuple[Loaded, int]] = OrderedDict()
+
+    def states(self) -> Iterator[tuple[str, State]]:
+        """Every model that has a version and whose state can be read."""
+        for name in sorted(os.listdir(self.folder)) if self.folder.is_dir() else ():
+            with suppress(NotFoundError, UnavailableError):
+                yield name, self.state(name)
+
+    def state(self, name: str) -> State:
+        state = self._read_state(name)
+        if state is None or not state.versions:
+            known = "Train it with POST /train; GET /models lists those there are."
+            raise NotFoundError("unknown_model", f"There is no model {quote(name)}. {known}")
+        return state
+
+    def resolve(self, name: str, version: int | None) -> tuple[State, int]:
+        state = self.state(name)
+        if version is not None and version not in state.versions:
+            detail = (
+                f"Model {quote(name)} has no version {version}; it has {listing(state.versions)}."
+            )
+            raise NotFoundError("unknown_version", detail)
+        return state, version or state.live
+
+    def load(self, name: str, version: int | None) -> Loaded:
+        """For the one thread that scores in each process."""
+        state, number = self.resolve(name, version)
+        if cached := self._cache.get(key := (name, state.id, number)):
+            self._cache.move_to_end(key)
+            return cached[0]
+        state, version, stored = self.read(name, version)
+        loaded = Loaded(name, version, model := stored.model)
+        terms = sum(
+            1 + len(feature.levels) + len(feature.pooled) for feature in model.encoder.features
+        )
+        size = model.coefficients.nbytes + _BYTES_PER_TERM * (terms + 20)
+        self._room -= size
+        while self._room < 0 and self._cache:
+            self._room += self._cache.popitem(last=False)[1][1]
+        self._cache[name, state.id, version] = loaded, size
+        return loaded
+
+    def read(self, name: str, version: int | None) -> tuple[State, int, Stored]:
+        state, number = self.resolve(name, version)
+        try:
+            return state, number, file_format.load(self._path(name, number).read_bytes())
+        except (DamagedError, OSError) as error:
+            if self.state(name) != state:  # it was deleted just now
+                return self.read(name, version)
+            why = error.strerror if isinstance(error, OSError) else error
+            detail = (
+                f"Version {number} of {quote(name)} cannot be opened: {why}. Restore or delete it."
+            )
+            raise UnavailableError("damaged_model", detail) from None
+
+    def add(self, name: str, stored: Stored, promote: bool) -> tuple[State, int]:
+        data = file_format.dump(stored)
+        disk.make_folder(self.folder / name)
+        with self._changing(name):
+            state = self._read_state(name)
+            if state is None:
+                if any((self.folder / name).glob("v*.joblib")):
+                    raise _damaged_state(name)
+                state = self._commit(name, State(secrets.token_hex(8)))
+            version = state.last + 1
+            disk.write_atomically(self._path(name, version), data)
+            live = version if promote or not state.versions else state.live
+            changed = state._replace(last=version, live=live, versions=(*state.versions, version))
+            return self._commit(name, changed), version
+
+    def promote(self, name: str, version: int) -> tuple[State, int, Stored]:
+        self.resolve(name, version)
+        with self._changing(name):
+            state, _, stored = self.read(name, version)  # a damaged version never goes live
+            return self._commit(name, state._replace(live=version)), version, stored
+
+    def delete(self, name: str, version: int | None = None) -> None:
+        self.resolve(name, version)
+        with self._changing(name):
+            state, _ = self.resolve(name, version)
+            if version == state.live:
+                detail = (
+                    f"Version {version} is live. Promote another first, or delete the whole model."
+                )
+                raise ConflictError("live_version", detail)
+            kept = tuple(number for number in state.versions if version not in (None, number))
+            self._commit(name, state._replace(versions=kept, live=state.live if kept else 0))
+
+    @contextmanager
+    def _changing(self, name: str) -> Iterator[None]:
+        """Holds the model's lock; afterwards removes the files that its state does not list."""
+        with disk.locked(self.folder / name / ".lock"):
+            try:
+                yield
+            finally:
+                if state := self._read_state(name):
+                    listed = {self._path(name, version) for version in state.versions}
+                    for path in set((self.folder / name).glob("v[0-9]*.joblib*")) - listed:
+                        path.unlink()
+
+    def _commit(self, name: str, state: State) -> State:
+        state = state._replace(updated_at=disk.now())
+        disk.write_atomically(self.folder / name / "state.json", orjson.dumps(state._asdict()))
+        return state
+
+    def _path(self, name: str, version: int) -> Path:
+        return self.folder / name / f"v{version}.joblib"
+
+    def _read_state(self, name: str) -> State | None:
+        if not _NAME.fullmatch(name):
+            return None
+        try:
+            descriptor = os.open(f"{self._root}/{name}/state.json", os.O_RDONLY)
+            try:
+                data = os.read(descriptor, 16_384)
+                if len(data) == 16_384:
+                    data += os.read(descriptor, os.fstat(descriptor).st_size)
+            finally:
+                os.close(descriptor)
+            return _parse_state(data)
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        except (OSError, ValueError, TypeError, KeyError):
+            raise _damaged_state(name) from None
+
+
+@lru_cache(maxsize=1_024)
+def _parse_state(data: bytes) -> State:
+    fields = orjson.loads(data)
+    numbers = tuple(map(int, fields["versions"]))
+    return State(
+        str(fields["id"]), int(fields["last"]), int(fields["live"]), numbers, fields["updated_at"]
+    )
+
+
+def _damaged_state(name: str) -> UnavailableError:
+    detail = f"The state.json of {quote(name)} is lost or damaged. Restore it from a back-up."
+    return UnavailableError("damaged_model", detail)

@@ -1,0 +1,86 @@
+"""A model's answers for one table, before any interface gives them a form."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from app.core.blocks import Floats, Ints
+from app.core.loss import class_probabilities, decide
+from app.errors import TooLargeError
+from app.limits import MAX_REPLY_VALUES
+from app.model.explain import explain
+from app.model.fitted import Model, Oddities
+from app.notes import Note, skipped_rows
+from app.options import PredictOptions
+from app.registry.store import Loaded
+from app.service.calls import INLINE_VALUES, Context, NeedsHelperError, Usage
+from app.tables.table import Table
+
+_VALUES_PER_REASON = 10
+
+
+@dataclass(slots=True)
+class Counts:
+    predicted: list[int]
+    oddities: Oddities | None
+    empty_rows: int
+
+    def __add__(self, other: "Counts") -> "Counts":
+        return Counts(
+            [own + more for own, more in zip(self.predicted, other.predicted, strict=True)],
+            (self.oddities or Oddities()) + (other.oddities or Oddities()),
+            self.empty_rows + other.empty_rows,
+        )
+
+    def notes(self) -> list[Note]:
+        notes = skipped_rows("empty_rows", self.empty_rows)
+        return notes + self.oddities.notes() if self.oddities else notes
+
+
+class Answers(NamedTuple):
+    decisions: Ints
+    probabilities: Floats
+    scores: Floats
+    """These two have a row per output, and a column per table row."""
+    explanations: list[dict[str, Any]] | None
+    kept: dict[str, list[Any]]
+    counts: Counts
+
+
+def answer(model: Model, table: Table, options: PredictOptions, keep: Mapping[str, int]) -> Answers:
+    markers = model.markers(options.missing_values)
+    scored = model.score(table, markers)
+    decisions = decide(scored.scores, model.threshold_for(options.threshold))
+    probabilities = class_probabilities(scored.scores, model.one_vs_rest)
+    explanations = None
+    if options.explain:
+        most, direction = options.explain, options.explain_direction
+        explanations = explain(
+            model, table, scored, decisions, markers, most=most, direction=direction
+        )
+    kept = (
+        {name: table.sent(position) for name, position in keep.items()}
+        if keep and table.sent
+        else {}
+    )
+    predicted = np.bincount(decisions, minlength=len(probabilities)).tolist()
+    counts = Counts(predicted, scored.oddities, table.empty_rows)
+    return Answers(decisions, probabilities, scored.scores, explanations, kept, counts)
+
+
+def check_reply(context: Context, model: Model, rows: int, options: PredictOptions) -> None:
+    per_row = model.layout.classes + len(options.keep)
+    if options.explain:
+        per_row += _VALUES_PER_REASON * (1 + min(options.explain, len(model.encoder.used)))
+    if context.inline and rows * per_row > INLINE_VALUES:
+        raise NeedsHelperError
+    if rows * per_row > MAX_REPLY_VALUES:
+        detail = f"The reply would pass the limit of {MAX_REPLY_VALUES:,} values. Send fewer rows."
+        raise TooLargeError("reply_too_large", detail)
+
+
+def usage(loaded: Loaded, counts: Counts) -> Usage:
+    classes = loaded.model.classes.values
+    return Usage(loaded.name, loaded.version, classes, counts.predicted, counts.oddities)

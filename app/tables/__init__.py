@@ -1,0 +1,1 @@
+"""From bytes to columns, from columns to what they mean, and from there to a design."""

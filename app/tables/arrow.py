@@ -1,0 +1,113 @@
+"""Arrow batches, from delimited text or Parquet, to tables."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from app.core.blocks import Floats
+from app.tables.cells import MARKERS, Cell, Mark
+from app.tables.opened import Wanted
+from app.tables.table import Table
+
+_MARKERS = pa.array([spell(marker) for marker in MARKERS for spell in (str, str.lower, str.upper)])
+_PROBED_CELLS = 32
+
+
+def to_table(batch: pa.RecordBatch, wanted: Wanted, mark: Mark | None, **place: Any) -> Table:
+    """`mark` is given for delimited text, in which any column may turn out to hold numbers."""
+    columns = [batch.column(position) for position in wanted.order]
+    cells = np.empty((batch.num_rows, len(columns)), order="F")
+    words, faults, booleans = {}, {}, []
+    for position, column in enumerate(columns):
+        if position in wanted.skip:
+            cells[:, position] = 0.0
+            continue
+        if pa.types.is_dictionary(column.type) and not _is_text(column.type.value_type):
+            column = column.dictionary_decode()  # noqa: PLW2901
+        numbers = None if position in wanted.text else _numbers(column, mark)
+        if numbers is not None:
+            cells[:, position] = numbers
+            continue
+        if pa.types.is_boolean(column.type):
+            booleans.append(position)
+        try:
+            words[position], cells[:, position] = _words(column)
+        except (pa.ArrowNotImplementedError, pa.ArrowInvalid):
+            words[position], cells[:, position] = [None], 0.0
+            faults[position] = (0, f"values of type {str(column.type)[:60]}")
+    table = Table(wanted.header, cells, words, booleans, mark is None, faults=faults, **place)
+    table.mark, table.part = mark or table.mark, wanted.part
+    if wanted.sent:
+        table.sent = lambda position: _as_sent(columns[position])
+    return table
+
+
+def _is_text(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_string(kind) or pa.types.is_large_string(kind))
+
+
+def _is_exact_number(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_integer(kind) or pa.types.is_float64(kind) or pa.types.is_null(kind))
+
+
+def _numbers(column: pa.Array, mark: Mark | None) -> Floats | None:
+    kind = column.type
+    if _is_exact_number(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind):
+        return _floats(column)
+    if mark is None:
+        return None
+    for prepare in (_as_it_is, _tidied) if mark.endswith("point") else (_tidied,):
+        try:
+            # A cast that fails is slow, so the first cells go ahead of the rest.
+            _floats(prepare(column[:_PROBED_CELLS], mark))
+            text = prepare(column, mark)
+            numbers = _floats(text)
+        except pa.ArrowInvalid:
+            continue
+        only_markers = text.null_count == len(text) > column.null_count  # NA may be a level
+        return None if only_markers or _has_codes(text, numbers) else numbers
+    return None
+
+
+def _floats(column: pa.Array) -> Floats:
+    return np.asarray(column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False))
+
+
+def _as_it_is(column: pa.Array, _: Mark) -> pa.Array:
+    return column
+
+
+def _tidied(column: pa.Array, mark: Mark) -> pa.Array:
+    """Plain numbers made ready for a cast. Dressed ones, such as 1.234,5, will fail it."""
+    text = pc.ascii_trim_whitespace(column)
+    text = pc.if_else(pc.is_in(text, _MARKERS), pa.scalar(None, pa.string()), text)
+    if not mark.endswith("point"):
+        text = pc.replace_substring(text, ".", "point")
+    return pc.replace_substring(text, ",", ".") if mark == "comma" else text
+
+
+def _has_codes(text: pa.Array, numbers: Floats) -> bool:
+    """Whether the cast has read more than it should: leading zeros, or the word inf."""
+    if np.isinf(numbers).any():
+        return True
+    if (numbers[:_PROBED_CELLS] % 1 > 0).any():
+        return False
+    padded = pc.starts_with(text, "0").fill_null(False).to_numpy(zero_copy_only=False)
+    return bool((numbers[padded] >= 1).any())
+
+
+def _words(column: pa.Array) -> tuple[list[Cell], Floats]:
+    if not pa.types.is_dictionary(column.type):
+        plain = _is_exact_number(column.type) or _is_text(column.type)
+        column = (column if plain else column.cast(pa.string())).dictionary_encode()
+    values = [*column.dictionary.to_pylist(), None]
+    values = [None if value != value else value for value in values]
+    return values, column.indices.cast(pa.int32()).fill_null(len(values) - 1).to_numpy()
+
+
+def _as_sent(column: pa.Array) -> list[Any]:
+    if pa.types.is_temporal(column.type) or pa.types.is_decimal(column.type):
+        column = column.cast(pa.string())
+    return list(column.to_pylist())

@@ -1,0 +1,125 @@
+"""What one cell says: a gap, a number, or a level, however it is spelt."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Iterable
+from typing import Literal
+
+from app.errors import BadInputError
+
+Cell = str | float | None
+
+Mark = Literal["point", "comma", "likely point", "unknown"]
+"""A table's decimal mark. Without evidence, 1.234 has a point in all but semicolon files."""
+
+MARKERS = ("", "NA", "N/A", "NaN", "NULL", "?", "#N/A", "<NA>", "(missing)")
+MISSING = frozenset(marker.casefold() for marker in MARKERS)
+
+_PLAIN = re.compile(r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")
+_PADDED = re.compile(r"0[0-9]+")
+_DRESSED = re.compile(r"([+-]?)(?:[$€£¥₹] ?)?([+-]?)([0-9.,][0-9.,' eE+-]*?) ?([%$€£¥₹]?)")
+_DIGITS = {
+    mark: re.compile(
+        rf"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:[{other}' ][0-9]{{3}})+|(?=[{mark}][0-9]))"
+        rf"(?:[{mark}][0-9]*)?(?:[eE][+-]?[0-9]+)?"
+    )
+    for mark, other in (".,", ",.")
+}
+_TYPOGRAPHY = str.maketrans("\u2212\u2019", "-'")
+
+
+def tidy(text: str) -> str:
+    """Without surrounding spaces, and with one spelling of each accent."""
+    text = text.strip().strip("\0")
+    return text if text.isascii() else unicodedata.normalize("NFC", text)
+
+
+def fold(text: str) -> str:
+    """What is left of a text when letter case and character width do not count."""
+    return (text if text.isascii() else unicodedata.normalize("NFKC", text)).casefold()
+
+
+def is_padded(text: str) -> bool:
+    """Leading zeros, as in 007, show a number to be a code."""
+    return bool(_PADDED.fullmatch(text))
+
+
+def spelling(cell: Cell) -> str:
+    """A cell as a level: 2, 2.0 and "2" are one, and "02" is another."""
+    if cell is None:
+        return ""
+    if isinstance(cell, str):
+        text = tidy(cell)
+        if "." not in text or not _PLAIN.fullmatch(text) or len(text) > 16:
+            return text
+        return spelling(float(text)) if float(text).is_integer() and float(text) < 1e15 else text
+    if not float(cell).is_integer():
+        return repr(float(cell))
+    if isinstance(cell, float) and abs(cell) >= 2**53:
+        detail = f"{cell!r} has too many digits to be an exact code. Send such codes as text."
+        raise BadInputError("inexact_code", detail)
+    return str(int(cell))
+
+
+def level_key(text: str, case_sensitive: bool) -> str:
+    """Spellings with one key are one level."""
+    if "." in text and len(text) <= 16 and _PLAIN.fullmatch(text):
+        return repr(float(text))
+    return text if case_sensitive else fold(text)
+
+
+def sort_key(text: str) -> tuple[float, str, str]:
+    return float(text) if _PLAIN.fullmatch(text) else math.inf, fold(text), text
+
+
+def readings(text: str) -> tuple[float | None, float | None]:
+    """The number that a text means with a decimal point, and with a decimal comma."""
+    text = fold(text).strip().strip("\0").translate(_TYPOGRAPHY)
+    if text.startswith("(") and text.endswith(")"):  # an accountant's minus
+        text = "-" + text[1:-1]
+    found = _DRESSED.fullmatch(text) if len(text) < 400 else None
+    if not found or (found[1] and found[2]):
+        return None, None
+    sign, digits = found[1] + found[2], found[3]
+
+    def read(mark: str) -> float | None:
+        if not _DIGITS[mark].fullmatch(digits):
+            return None
+        value = float(sign + re.sub(f"[^0-9e+{mark}-]", "", digits).replace(",", "."))
+        return None if math.isinf(value) else value / 100 if found[4] == "%" else value
+
+    return read("."), read(",")
+
+
+def is_number(cell: Cell) -> bool:
+    if not isinstance(cell, str):
+        return cell is not None
+    return readings(cell) != (None, None)
+
+
+def evident_mark(texts: Iterable[str]) -> Mark | None:
+    """The decimal mark that most of these numbers can only be read with."""
+    votes = 0
+    for text in texts:
+        if "." in text or "," in text:
+            point, comma = readings(text)
+            votes += (comma is None) - (point is None)
+    return "point" if votes > 0 else "comma" if votes < 0 else None
+
+
+class AmbiguousError(ValueError):
+    """The number depends on a decimal mark that is not known."""
+
+
+def to_number(text: str, mark: Mark) -> float:
+    if mark.endswith("point") and _PLAIN.fullmatch(text) and math.isfinite(float(text)):
+        return float(text)
+    point, comma = readings(text)
+    if mark == "likely point" and "," not in text:
+        mark = "point"
+    meant = {"point": {point}, "comma": {comma}}.get(mark, {point, comma})
+    values = [value for value in meant if value is not None]
+    if len(values) != 1:
+        raise AmbiguousError if values else ValueError
+    return values[0]

@@ -1,0 +1,62 @@
+"""The distinct values of a category or of the labels, under all their spellings."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping
+
+from app.errors import BadInputError, listing, quote
+from app.tables.cells import Cell, fold, level_key, spelling, tidy
+from app.tables.table import Markers
+
+_TWO_LETTERS = re.compile(r"[A-Z]{2}")
+_SHORT_CODE = re.compile(r"..?|(.)\1\1")
+_SHORT_WORDS = {"no", "ok", "si", "sí", "ja", "up", "on"}
+
+
+def na_is_a_level(values: Iterable[Cell], markers: Markers) -> bool:
+    """Among other two-letter codes, NA is Namibia or North America."""
+    others = [spelling(value) for value in values if not markers.hide(value)]
+    codes = sum(1 for text in others if _TWO_LETTERS.fullmatch(text) and text not in ("NO", "OK"))
+    return "na" not in markers.own and 2 * codes > len(others)
+
+
+def is_gap(cell: Cell, markers: Markers, na_is_level: bool) -> bool:
+    return markers.hide(cell) and not (na_is_level and isinstance(cell, str) and tidy(cell) == "NA")
+
+
+def merge_spellings(
+    counts: Mapping[Cell, int], case_sensitive: bool | None, of: str
+) -> Counter[str]:
+    """Each level under its commonest spelling, with its number of rows."""
+    groups: dict[str, Counter[str]] = {}
+    for cell, count in counts.items():
+        text = spelling(cell)
+        groups.setdefault(level_key(text, bool(case_sensitive)), Counter())[text] += count
+    merged: Counter[str] = Counter()
+    for key, spellings in groups.items():
+        doubtful = len(spellings) > 1 and _SHORT_CODE.fullmatch(key) and key not in _SHORT_WORDS
+        if case_sensitive is None and doubtful and "." not in key:
+            detail = (
+                f"In {quote(of)}, {listing(sorted(spellings))} differ only in letter case. Set "
+                "`case_sensitive` to true if they mean different things, or to false if not."
+            )
+            raise BadInputError("ambiguous_case", detail, [(["case_sensitive"], "Needed.")])
+        merged[min(spellings, key=lambda text: (-spellings[text], text))] = spellings.total()
+    return merged
+
+
+class Vocabulary:
+    """Finds a level's index, however a cell spells it."""
+
+    def __init__(self, levels: Iterable[tuple[str, int]], case_sensitive: bool) -> None:
+        self.case_sensitive = case_sensitive
+        self.exact: dict[Cell, int] = dict(levels)
+        self.keys = {level_key(str(text), case_sensitive): i for text, i in self.exact.items()}
+        if self.keys and {fold(key) for key in self.keys} <= {"true", "false"}:
+            self.keys |= {str(int(fold(key) == "true")): i for key, i in self.keys.items()}
+
+    def find(self, cell: Cell) -> int | None:
+        index = self.exact.get(cell)
+        if index is None:
+            return self.keys.get(level_key(spelling(cell), self.case_sensitive))
+        return index

@@ -1,0 +1,49 @@
+"""A file whose header is known and whose rows are yet to be read."""
+
+from collections.abc import Callable, Sequence
+from typing import BinaryIO, NamedTuple
+
+from app.core.sources import Part
+from app.errors import BadInputError, quote
+from app.notes import Note
+from app.tables.names import Header
+from app.tables.table import Table
+
+
+class File(NamedTuple):
+    open: Callable[[], BinaryIO]
+    size: int
+    name: str = ""
+    max_unpacked: int | None = None
+
+    @property
+    def title(self) -> str:
+        return quote(self.name) if self.name else "The file"
+
+    def unreadable(self, why: object, kind: str = "a table") -> BadInputError:
+        return BadInputError(
+            "unreadable_file", f"{self.title} cannot be read as {kind}: {str(why)[:200]}"
+        )
+
+
+class Wanted(NamedTuple):
+    """How to read the rows. Positions are those of `header`, which all files of a source share."""
+
+    header: Header
+    order: Sequence[int]
+    """For each of those columns, its position in this file."""
+    skip: frozenset[int] = frozenset()
+    """Columns whose values are not needed."""
+    text: frozenset[int] = frozenset()
+    """Columns to leave as text, though they may look like numbers."""
+    sent: bool = False
+    """Whether `Table.sent` will be called."""
+    part: int = 0
+
+
+class Opened(NamedTuple):
+    header: Header
+    rows: int
+    """An estimate."""
+    parts: Callable[[Wanted], list[Part[Table]]]
+    notes: Sequence[Note] = ()

@@ -1,0 +1,59 @@
+"""Parquet files, a few row groups to a part."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from itertools import accumulate, groupby
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from app.core.sources import Part
+from app.limits import MB, check_body
+from app.options import ReadOptions
+from app.tables.arrow import to_table
+from app.tables.names import named
+from app.tables.opened import File, Opened, Wanted
+from app.tables.table import Table
+
+TABLE_CELLS = 1 << 20
+PART_CELLS = 1 << 23
+
+
+def open_parquet(file: File, options: ReadOptions) -> Opened:
+    with _reading(file) as parquet:
+        metadata, names = parquet.metadata, parquet.schema_arrow.names
+        groups = [metadata.row_group(index) for index in range(metadata.num_row_groups)]
+    # pandas stores its row numbers under a name of this form.
+    header = named(tuple("" if name.startswith("__index_level_") else name for name in names))
+    if options.feature_names:
+        header = header.renamed(options.feature_names)
+    if file.max_unpacked:
+        size = max(sum(group.total_byte_size for group in groups), metadata.num_rows * len(names))
+        check_body(size, file.max_unpacked, "What the Parquet file unpacks to")
+    starts = list(accumulate((group.num_rows for group in groups), initial=0))
+
+    def parts(wanted: Wanted) -> list[Part[Table]]:
+        runs = groupby(range(len(groups)), lambda index: starts[index] * len(names) // PART_CELLS)
+        indices = [list(run) for _, run in runs]
+        return [partial(_read, file, wanted, run, starts[run[0]]) for run in indices]
+
+    return Opened(header, metadata.num_rows, parts)
+
+
+def _read(file: File, wanted: Wanted, groups: list[int], row: int) -> Iterator[Callable[[], Table]]:
+    with _reading(file) as parquet:
+        rows = max(TABLE_CELLS // (len(wanted.order) + 4), 256)
+        for batch in parquet.iter_batches(rows, groups):
+            yield partial(to_table, batch, wanted, None, file=file.name, first_row=row)
+            row += batch.num_rows
+
+
+@contextmanager
+def _reading(file: File) -> Iterator[pq.ParquetFile]:
+    try:
+        with file.open() as stream:
+            # A small buffer reads a large row group page by page, not all at once.
+            yield pq.ParquetFile(stream, buffer_size=MB // 16, pre_buffer=False)
+    except (pa.ArrowException, OSError, UnicodeError) as error:
+        raise file.unreadable(error, "Parquet") from None

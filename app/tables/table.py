@@ -1,0 +1,190 @@
+"""The one table that every format becomes: names, a float matrix, and text as codes."""
+
+import math
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from app.core.blocks import Floats, Ints
+from app.errors import BadInputError, quote
+from app.tables.cells import (
+    MISSING,
+    AmbiguousError,
+    Cell,
+    Mark,
+    evident_mark,
+    fold,
+    tidy,
+    to_number,
+)
+from app.tables.names import Header
+
+_NUMERIC = {int, float, type(None)}
+
+
+class Column(NamedTuple):
+    """A column as its distinct values, and each row's index among them."""
+
+    values: list[Cell]
+    codes: Ints
+
+    def counts(self) -> Ints:
+        return np.bincount(self.codes, minlength=len(self.values))
+
+
+@dataclass(slots=True)
+class Table:
+    """A run of rows. A large input is several, and a column may hold text in only some of them."""
+
+    header: Header
+    cells: Floats
+    """(rows, columns): numbers with NaN for gaps, or in a column of `words` their indices."""
+    words: dict[int, list[Cell]] = field(default_factory=dict)
+    booleans: Collection[int] = ()
+    """Columns in which the words true and false were sent as booleans."""
+    typed: bool = True
+    """Whether the format tells the number 1 from the text "1"."""
+    mark: Mark = "likely point"
+    faults: dict[int, tuple[int, str]] | None = None
+    """Columns that fail if used, with the first such row and what it holds."""
+    absent: dict[int, int] | None = None
+    """Columns that some row has no key for, with the first such row."""
+    sent: Callable[[int], list[Any]] | None = None
+    """A column exactly as it was sent."""
+    file: str = ""
+    part: int = 0
+    first_row: int = 0
+    kept_rows: Ints | None = None
+    """Where rows were left out, the places that the others had."""
+    empty_rows: int = 0
+    labels: "Table | None" = None
+    weights: "Table | None" = None
+    """Each one column, where they were sent beside the rows."""
+
+    @property
+    def rows(self) -> int:
+        return len(self.cells)
+
+    def take(self, rows: Ints) -> "Table":
+        return replace(
+            self,
+            cells=self.cells[rows],
+            kept_rows=rows if self.kept_rows is None else self.kept_rows[rows],
+            labels=self.labels and self.labels.take(rows),
+            weights=self.weights and self.weights.take(rows),
+        )
+
+    def column(self, position: int) -> Column:
+        self.check(position)
+        cells = self.cells[:, position]
+        if position in self.words:
+            return Column(self.words[position], cells.astype(np.intp))
+        values = np.unique(cells)
+        listed = [None if math.isnan(value) else value for value in values.tolist()]
+        return Column(listed, values.searchsorted(cells))
+
+    def numbers(self, positions: Sequence[int] | slice, markers: "Markers") -> Floats:
+        """These columns as numbers, with NaN for gaps. It may be a view of `cells`."""
+        numbers = self.cells[:, positions]
+        if self.words or self.faults:
+            columns = range(self.cells.shape[1])
+            places = columns[positions] if isinstance(positions, slice) else positions
+            if textual := [(i, j) for i, j in enumerate(places) if j in self.words]:
+                numbers = numbers.copy("K")
+                for index, position in textual:
+                    numbers[:, index] = self._parse(position, markers)
+        if markers.numbers:
+            numbers = np.where(np.isin(numbers, markers.numbers), np.nan, numbers)
+        return numbers
+
+    def check(self, position: int) -> None:
+        if self.faults and position in self.faults:
+            row, what = self.faults[position]
+            mend = "A cell holds one number, text, boolean or null; `ignore` leaves a column out."
+            raise self.cell_error("nested_value", row, position, f"holds {what}. {mend}")
+
+    def cell_error(self, code: str, row: int, position: int, problem: str) -> BadInputError:
+        place = self.first_row + int(row if self.kept_rows is None else self.kept_rows[row])
+        name, file = self.header.names[position], f" of {quote(self.file)}" if self.file else ""
+        detail = f"Row {place + 1}{file}, column {quote(name)}, {problem}"
+        return BadInputError(code, detail, [(["features", place, name[:60]], problem)])
+
+    def _parse(self, position: int, markers: "Markers") -> Floats:
+        values, codes = self.column(position)
+        mark = self.mark
+        if mark not in ("point", "comma"):
+            mark = evident_mark(value for value in values if isinstance(value, str)) or mark
+        numbers = np.full(len(values), np.nan)
+        for code in np.flatnonzero(np.bincount(codes)).tolist():
+            value = values[code]
+            if not isinstance(value, str):
+                numbers[code] = value
+            elif not markers.hide(value):
+                try:
+                    numbers[code] = to_number(value, mark)
+                except ValueError as error:
+                    row = int(np.argmax(codes == code))
+                    raise self._not_a_number(row, position, value, error) from None
+        return numbers[codes]
+
+    def _not_a_number(self, row: int, position: int, text: str, why: ValueError) -> BadInputError:
+        if isinstance(why, AmbiguousError):
+            problem = (
+                f"holds {quote(text)}, which has two readings. Set `decimal` to point or comma."
+            )
+            return self.cell_error("ambiguous_number", row, position, problem)
+        problem = (
+            f"holds {quote(text)} where a number belongs. Mend the cell or add it to "
+            "`missing_values`; in training, `categorical` or `ignore` may name the column."
+        )
+        return self.cell_error("not_a_number", row, position, problem)
+
+
+class Markers:
+    """The spellings of "missing": the usual ones and the caller's."""
+
+    def __init__(self, extra: Sequence[str] = ()) -> None:
+        self.own = frozenset(fold(tidy(marker)) for marker in extra)
+        self.texts = MISSING | self.own
+        self.numbers = []
+        for marker in self.own:
+            try:
+                self.numbers.append(to_number(marker, "likely point"))
+            except ValueError:
+                continue
+
+    def hide(self, cell: Cell) -> bool:
+        if isinstance(cell, str):
+            return fold(tidy(cell)) in self.texts
+        return cell is None or cell in self.numbers
+
+
+def from_columns(header: Header, columns: Sequence[Any], first_row: int = 0) -> Table:
+    """A table from columns of Python values, or arrays of numbers."""
+    numbers, words, booleans, faults = [], {}, [], {}
+    for position, column in enumerate(columns):
+        kinds = _NUMERIC if type(column) is np.ndarray else set(map(type, column))
+        if kinds <= _NUMERIC:
+            numbers.append(column)
+            continue
+        cells = column
+        if bool in kinds:
+            booleans.append(position)
+            cells = [str(cell).lower() if type(cell) is bool else cell for cell in cells]
+        if list in kinds or dict in kinds:
+            row = next(i for i, cell in enumerate(cells) if isinstance(cell, list | dict))
+            faults[position], cells = (row, quote(cells[row])), [None] * len(cells)
+        codes: dict[Cell, int] = {}
+        numbers.append([codes.setdefault(cell, len(codes)) for cell in cells])
+        words[position] = list(codes)
+    return Table(
+        header,
+        np.array(numbers, np.float64).T,
+        words,
+        booleans,
+        faults=faults,
+        sent=lambda position: list(columns[position]),
+        first_row=first_row,
+    )

@@ -1,0 +1,258 @@
+"""A model's pictures, drawn from its report. Only a helper that is asked for one loads this."""
+
+import io
+import math
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import matplotlib as mpl
+import numpy as np
+import orjson
+from matplotlib.axes import Axes
+from matplotlib.colors import ListedColormap
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator, NullFormatter, PercentFormatter
+
+from app.core.loss import decide
+from app.errors import NotFoundError
+from app.model.fitted import Model
+from app.service.calls import Call, Context, Reply
+from app.tables.names import named
+from app.tables.table import Table
+
+BLUE, ORANGE, GREY = "#2563a8", "#d9730d", "#8a919c"
+MOST_TERMS = 16
+MOST_CLASSES = 40
+
+_STYLE: Any = {
+    "text.parse_math": False,
+    "svg.fonttype": "none",
+    "font.size": 10,
+    "font.sans-serif": ["DejaVu Sans", "Helvetica", "Arial"],
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.edgecolor": GREY,
+    "xtick.color": "#4b5563",
+    "ytick.color": "#4b5563",
+    "legend.frameon": False,
+}
+
+
+class Pictures:
+    def __init__(self, model: Model, report: Any, curves: Any) -> None:
+        self.model, self.report, self.plane = model, report, curves["plane"]
+        self.curves = curves["validation"] or curves["train"]
+        self.metrics = report["metrics"]["validation"] or report["metrics"]["train"]
+        self.classes = [_label(value, 18) for value in report["classes"]]
+        self.binary = len(self.classes) == 2
+
+    def loss(self, axes: Axes) -> None:
+        history = self.report["training"]["history"]
+        epochs = [entry["epoch"] for entry in history]
+        for key, name, colour in (
+            ("train_loss", "training", BLUE),
+            ("validation_loss", "held out", ORANGE),
+        ):
+            if history[0][key] is not None:
+                marker = "o" if len(history) < 40 else None
+                axes.plot(
+                    epochs,
+                    [entry[key] for entry in history],
+                    color=colour,
+                    label=name,
+                    marker=marker,
+                    ms=3,
+                )
+        unit = "iteration" if self.report["training"]["options"]["solver"] == "auto" else "epoch"
+        axes.set(xlabel=unit, ylabel="mean cross-entropy")
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+        axes.legend()
+
+    def odds(self, axes: Axes) -> None:
+        """Numbers are shown per standard deviation, so that terms can be compared."""
+        deviations = {feature["name"]: feature["deviation"] for feature in self.report["features"]}
+        rows: list[tuple[Any, ...]] = []
+        for term in self.report["coefficients"]:
+            if term["feature"] is not None and term["estimate"] is not None:
+                step = 1.0 if term["level"] else deviations[term["feature"]]
+                ends = [
+                    math.log(end) * step if (end := term[f"odds_ratio_{side}"]) else math.nan
+                    for side in ("low", "high")
+                ]
+                name = _label(term["term"], 26) + (
+                    "" if self.binary else f" → {_label(term['class'], 10)}"
+                )
+                rows.append((term["estimate"] * step, *ends, name))
+        shown = sorted(sorted(rows, key=lambda row: -abs(row[0]))[:MOST_TERMS])
+        for place, (*logs, _) in enumerate(shown):
+            ratio, low, high = np.exp(np.clip(logs, -30, 30))
+            axes.plot([low, high], [place, place], color=GREY)
+            axes.plot(ratio, place, "o", color=ORANGE if ratio > 1 else BLUE)
+        axes.axvline(1, color=GREY, lw=0.8)
+        part = f"; {len(shown)} largest of {len(rows):,}" if len(rows) > len(shown) else ""
+        axes.set(xscale="log", xlabel=f"odds ratio{part}", ylim=(-0.7, max(len(shown), 1) - 0.3))
+        low, high = np.log10(axes.get_xlim())
+        if high - low < 2.5:
+            steps = (1, 2, 5) if high - low > 0.8 else (1, 1.2, 1.5, 2, 3, 5, 7, 8.5)
+            ticks = [step * 10.0**power for power in range(-3, 3) for step in steps]
+            axes.set_xticks([tick for tick in ticks if low <= math.log10(tick) <= high])
+        axes.xaxis.set_major_formatter("{x:g}")
+        axes.xaxis.set_minor_formatter(NullFormatter())
+        axes.set_yticks(range(len(shown)), [row[-1] for row in shown], size=8.5)
+        axes.grid(axis="y", color="#eceef1")
+
+    def roc(self, axes: Axes) -> None:
+        few = 2 < len(self.classes) <= 8
+        for name, points in list(zip(self.classes, self.curves["roc"], strict=False))[
+            :MOST_CLASSES
+        ]:
+            style: Any = (
+                {"label": f" {name}"}
+                if few
+                else {"color": BLUE, "alpha": 1 if self.binary else 0.4}
+            )
+            axes.plot(*np.reshape(points, (-1, 2)).T, **style)
+        _unit_square(axes, "false positive rate", "true positive rate")
+        if few:
+            axes.legend(loc="lower right")
+
+    def calibration(self, axes: Axes) -> None:
+        bins = self.curves["calibration"]
+        predicted, observed, rows = (
+            np.array([b[key] for b in bins]) for key in ("predicted", "observed", "rows")
+        )
+        axes.plot(predicted, observed, color=BLUE, lw=1)
+        axes.scatter(predicted, observed, 12 + 160 * rows / rows.max(), BLUE, clip_on=False)
+        of = self.classes[1] if self.binary else "the predicted class"
+        _unit_square(axes, f"probability of {of}", "how often it was so")
+
+    def confusion(self, axes: Axes) -> None:
+        counts = np.array(self.metrics["confusion_matrix"], float)[:MOST_CLASSES, :MOST_CLASSES]
+        shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1e-300)
+        places, names = np.arange(len(counts)), self.classes[:MOST_CLASSES]
+        axes.pcolormesh(places, places, shares, cmap="Blues", vmin=0, vmax=1.15)
+        for (row, column), count in np.ndenumerate(counts if len(counts) <= 10 else counts[:0]):
+            colour = "white" if shares[row, column] > 0.6 else "black"
+            axes.text(
+                column,
+                row,
+                f"{count:,.0f}",
+                ha="center",
+                va="center",
+                color=colour,
+                size=11 - len(counts) / 3,
+            )
+        size, crowded = (9 if len(names) <= 12 else 6.5), len(names) * max(map(len, names)) > 45
+        axes.set_xticks(places, names, size=size, rotation=90 * crowded)
+        axes.set_yticks(places, names, size=size)
+        axes.set(xlabel="predicted", ylabel="true", ylim=(len(names) - 0.5, -0.5))
+        axes.spines[:].set_visible(False)
+        axes.tick_params(length=0)
+
+    def scores(self, axes: Axes) -> None:
+        names = self.classes if self.binary else ["predicted wrongly", "predicted rightly"]
+        colours = (BLUE, ORANGE) if self.binary else (ORANGE, BLUE)
+        for counts, name, colour in zip(self.curves["histogram"], names, colours, strict=True):
+            axes.stairs(
+                counts,
+                np.linspace(0, 1, len(counts) + 1),
+                fill=True,
+                alpha=0.6,
+                color=colour,
+                label=f" {name}",
+            )
+        if self.binary:
+            threshold = self.report["threshold"]
+            axes.axvline(threshold, color="black", lw=1, ls="--", label=f" threshold {threshold:g}")
+        of = self.classes[1] if self.binary else "the predicted class"
+        axes.set(xlabel=f"probability of {of}", ylabel="rows", xlim=(0, 1))
+        axes.xaxis.set_major_formatter(PercentFormatter(1))
+        _legend_above(axes)
+
+    def boundary(self, axes: Axes) -> None:
+        if self.plane is None:
+            raise NotFoundError(
+                "unknown_plot", "Only a model of two number features has this plot."
+            )
+        model, counts = self.model, np.array(self.plane["counts"], float)
+        xs, ys = (np.linspace(low, high, 300) for low, high in self.plane["ranges"])
+        grid = np.column_stack([axis.ravel() for axis in np.meshgrid(xs, ys)])
+        scores = model.score(
+            Table(named(tuple(self.plane["features"])), grid), model.markers(())
+        ).scores
+        palette = (
+            [BLUE, ORANGE]
+            if self.binary
+            else [mpl.colormaps["tab20"]((2 * i + i // 10) % 20) for i in range(len(counts))]
+        )
+        extent = (xs[0], xs[-1], ys[0], ys[-1])
+        regions = decide(scores, model.threshold).reshape(len(ys), len(xs))
+        axes.imshow(
+            regions,
+            ListedColormap(palette),
+            vmin=-0.5,
+            vmax=len(counts) - 0.5,
+            alpha=0.16,
+            extent=extent,
+            origin="lower",
+            aspect="auto",
+        )
+        for own, name, colour in zip(counts, self.classes, palette, strict=True):
+            x, y = (np.array(own.nonzero()) + 0.5) / len(own)
+            sizes = 6 + 30 * np.sqrt(own[own > 0] / counts.max())
+            axes.scatter(
+                xs[0] + x * np.ptp(xs),
+                ys[0] + y * np.ptp(ys),
+                sizes,
+                color=colour,
+                alpha=0.7,
+                lw=0,
+                label=f" {name}",
+            )
+        axes.set(
+            xlabel=_label(self.plane["features"][0], 40),
+            ylabel=_label(self.plane["features"][1], 40),
+        )
+        if len(counts) <= 8:
+            _legend_above(axes)
+
+
+def draw(context: Context, call: Call) -> Reply:
+    stored = context.registry.read(call.extras["model"], int(call.extras["version"]))[2]
+    pictures = Pictures(stored.model, orjson.loads(stored.report), orjson.loads(stored.curves))
+    picture: Callable[[Axes], None] = getattr(pictures, call.extras["plot"])
+    out = io.BytesIO()
+    with (
+        mpl.rc_context(_STYLE),
+        warnings.catch_warnings(action="ignore"),
+    ):  # glyphs are the browser's
+        figure = Figure((5, 3.8), layout="constrained")
+        picture(figure.subplots())
+        figure.savefig(out, format="svg", metadata={"Date": None})
+    policy = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
+    return Reply([out.getvalue()], "image/svg+xml", {"Content-Security-Policy": policy})
+
+
+def _label(value: object, most: int) -> str:
+    text = str(value).lower() if isinstance(value, bool) else str(value)
+    text = "".join(c if c.isprintable() else " " for c in text)
+    return text if len(text) <= most else f"{text[: most // 2]}…{text[-(most // 2 - 1) :]}"
+
+
+def _unit_square(axes: Axes, x: str, y: str) -> None:
+    axes.plot([0, 1], [0, 1], color=GREY, lw=0.8, ls="--")
+    axes.set(xlabel=x, ylabel=y, xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_formatter(PercentFormatter(1))
+
+
+def _legend_above(axes: Axes) -> None:
+    axes.legend(
+        loc="lower center",
+        bbox_to_anchor=(0.5, 1),
+        ncols=3,
+        fontsize=8.5,
+        handletextpad=0.2,
+        columnspacing=1,
+    )

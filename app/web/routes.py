@@ -1,0 +1,55 @@
+"""The page, its files, the sample, and a model's plots."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, FastAPI, Request, Response
+from fastapi import Path as InPath
+from fastapi.responses import FileResponse
+from fastapi.staticfiles import StaticFiles
+
+from app.api.errors import documented
+from app.api.exchange import ModelPath, VersionPath, respond, server_of
+from app.service.calls import Call
+from app.service.service import Submission
+
+router = APIRouter(tags=["page"])
+
+Plot = Literal["loss", "odds", "roc", "calibration", "confusion", "scores", "boundary"]
+
+_FILES = Path(__file__).parent / "static"
+_POLICY = "default-src 'self'; img-src 'self' blob: data:; frame-ancestors 'none'; base-uri 'none'"
+
+
+def mount_files(app: FastAPI) -> None:
+    app.mount("/static", StaticFiles(directory=_FILES))
+
+
+@router.get("/", include_in_schema=False)
+async def page() -> Response:
+    return FileResponse(_FILES / "index.html", headers={"Content-Security-Policy": _POLICY})
+
+
+@router.get("/sample.csv", response_class=Response, responses={200: {"content": {"text/csv": {}}}})
+async def sample() -> Response:
+    """The Wisconsin diagnostic breast cancer data; the target is `diagnosis`. It needs no key.
+
+    By W. Wolberg, O. Mangasarian and N. Street (UCI Machine Learning Repository, CC BY 4.0).
+    """
+    return FileResponse(_FILES / "sample.csv", media_type="text/csv")
+
+
+@router.get(
+    "/models/{model}/versions/{version}/plots/{plot}",
+    response_class=Response,
+    responses=documented(404, gives="image/svg+xml"),
+)
+async def plot(
+    request: Request,
+    model: ModelPath,
+    version: VersionPath,
+    plot: Annotated[Plot, InPath(description="`boundary` is for models of two number features.")],
+) -> Response:
+    """One picture of a version, as SVG; from held-out rows where there are such."""
+    call = Call(True, (), b"", {"model": model, "version": str(version), "plot": plot})
+    return await respond(server_of(request), "app.web.plots:draw", Submission(call))

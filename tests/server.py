@@ -1,0 +1,136 @@
+"""A real logitd process on loopback, for tests and benchmarks."""
+
+import contextlib
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import httpx
+import orjson
+import psutil
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def wait_for(condition, seconds=60, pause=0.02):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "waited too long"
+        time.sleep(pause)
+    return result
+
+
+def answers(url):
+    try:
+        return httpx.get(url, verify=False, trust_env=False).is_success
+    except httpx.TransportError:
+        return False
+
+
+def is_gone(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+class Server:
+    def __init__(self, folder, command=None, cwd=None, **settings):
+        self.folder, self.port = Path(folder), free_port()
+        self.models, self.log = self.folder / "models", self.folder / "server.log"
+        self.url = f"http://127.0.0.1:{self.port}"
+        self.folder.mkdir(parents=True, exist_ok=True)
+        settings = {"models_dir": self.models, "port": self.port, **settings}
+        env = {k: v for k, v in os.environ.items() if not k.startswith("LOGITD_")}
+        env |= {f"LOGITD_{name.upper()}": str(value) for name, value in settings.items()}
+        command = [
+            part.format(port=self.port)
+            for part in command or [sys.executable, "-m", "app", "serve"]
+        ]
+        with self.log.open("ab") as log:
+            self.process = subprocess.Popen(
+                command, env=env, cwd=cwd, stdout=log, stderr=log, start_new_session=True
+            )
+        wait_for(lambda: self.process.poll() is not None or answers(f"{self.url}/health"))
+        assert self.process.poll() is None, self.log.read_text()
+        headers = (
+            {"Authorization": f"Bearer {settings['api_key']}"} if "api_key" in settings else {}
+        )
+        self.http = httpx.Client(
+            base_url=self.url, timeout=300, headers=headers, verify=False, trust_env=False
+        )
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.http.close()
+        self.process.terminate()
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self.process.wait(30)
+        self.kill()
+
+    def kill(self):
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(self.process.pid, signal.SIGKILL)
+        self.process.wait()
+
+    def children(self):
+        return psutil.Process(self.process.pid).children(recursive=True)
+
+    def helpers(self):
+        return [
+            p
+            for p in self.children()
+            if not is_gone(p) and "app.jobs.child" in " ".join(p.cmdline())
+        ]
+
+    def send(self, path, data=None, headers=None, **options):
+        """`data` is a file's bytes or text, with the options in the query, or else JSON's rows."""
+        if isinstance(data, bytes | str):
+            return self.http.post(
+                path,
+                content=data,
+                params=options,
+                headers={"Content-Type": "text/csv", **(headers or {})},
+            )
+        body = options if data is None else {"features": data, **options}
+        content = orjson.dumps(body, lambda array: array.tolist(), orjson.OPT_SERIALIZE_NUMPY)
+        return self.http.post(
+            path, content=content, headers={"Content-Type": "application/json", **(headers or {})}
+        )
+
+    def train(self, data=None, labels=None, **options):
+        return expect(
+            self.send("/train", data, **options, **({} if labels is None else {"labels": labels})),
+            201,
+        )
+
+    def predict(self, data, **options):
+        return expect(self.send("/predict", data, **options), 200)
+
+    def probabilities(self, data, **options):
+        import numpy as np
+
+        return np.array(self.predict(data, **options)["probabilities"])
+
+    def job(self, key):
+        return self.http.get(f"/jobs/{key}").json()
+
+    def finished(self, key):
+        return wait_for(
+            lambda: (job := self.job(key))["state"] not in ("queued", "running") and job
+        )
+
+
+def expect(response, status):
+    assert response.status_code == status, response.text[:2000]
+    return response.json() if response.content else None
