@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -30,8 +31,8 @@ def server(_server):
     """One shared process, with no models; a test fails if it makes the process log a complaint."""
     logged = _server.log.stat().st_size
     yield _server
-    for model in _server.http.get("/models").json()["models"]:
-        _server.http.delete(f"/models/{model['model']}")
+    for folder in _server.models.glob("[!.]*"):
+        shutil.rmtree(folder)
     log = _server.log.read_bytes()[logged:].decode()
     assert not any(word in log for word in ("Warning", "Unexpected", "Traceback")), log
 

@@ -19,6 +19,8 @@ _ALIASED = 1e-10
 _FLAT = 1e-7
 """A direction whose rows have a mean p·(1 - p) below this may run to infinity."""
 
+_ROUNDS = 8
+
 
 class SeparationError(Exception):
     """Along `direction` the likelihood rises for ever."""
@@ -59,33 +61,34 @@ def maximise(
 
     With many classes, the first is the reference and its θ is 0.
     """
-    solution, start = solve(problem, start, watch=watch)
-    free, theta = problem.scaling.free, solution.theta.copy()
-    first = int(len(theta) > 1)
-    theta -= first * theta[0]
-    outputs, m = len(theta) - first, len(products)
-    products = np.kron(np.eye(outputs), products)
-    for _ in range(20):
-        point = problem.at(theta)
-        information = hessian(problem, theta).values[first * m :, first * m :]
+    free, first = problem.scaling.free, int(problem.layout.outputs > 1)
+    outputs, m = problem.layout.outputs - first, len(products)
+    products, losses = np.kron(np.eye(outputs), products), []
+    for _ in range(_ROUNDS):
+        solution, start = solve(problem, start, watch=watch)
+        losses += solution.losses
+        start = Start(solution.theta, exact := hessian(problem, solution.theta), problem.weight)
+        point = problem.at(solution.theta - first * solution.theta[0])
+        information = exact.values[first * m :, first * m :]
         factor = cholesky(information, 1e-15)
+        direction = _flat_part(information, products, point.theta[first:, free].ravel())
+        if direction is not None:
+            push = np.zeros_like(point.theta)
+            push[first:, free] = direction.reshape(outputs, m)
+            if problem.at(point.theta + push).value <= point.value + 1e-3 * problem.mean_weight:
+                raise SeparationError(push)
         gradient = point.gradient[first:, free].ravel()
         step = solve_with(factor, gradient)
-        direction = _flat_part(information, products, theta[first:, free].ravel())
-        if direction is not None:
-            push = np.zeros_like(theta)
-            push[first:, free] = direction.reshape(outputs, m)
-            if problem.at(theta + push).value <= point.value + 1e-3 * problem.mean_weight:
-                raise SeparationError(push)
-        theta[first:, free] -= step.reshape(outputs, m)
-        # Nearer than this, a separated row's p·(1 - p) would have shown as flat.
+        # By the exact Hessian. Any nearer, a separated row's p·(1 - p) would have shown as flat.
         if converged := bool(step @ gradient < 1e-9 * problem.mean_weight):
+            point.theta[first:, free] -= step.reshape(outputs, m)
             break
-    root = np.zeros((outputs * m, *theta.shape))
+    root = np.zeros((outputs * m, *point.theta.shape))
     if m:
         inverse = linalg.solve_triangular(factor, np.eye(outputs * m), check_finite=False)
         root[:, first:, free] = inverse.T.reshape(-1, outputs, m)
-    return solution._replace(theta=theta, converged=converged), start, root
+    assert start is not None
+    return Solution(point.theta, converged, losses), start, root
 
 
 def _flat_part(information: Floats, products: Floats, theta: Floats) -> Floats | None:

@@ -32,6 +32,11 @@ class Scaling:
     def weight(self) -> float:
         return float(self.totals[-1])
 
+    def resembles(self, other: "Scaling") -> bool:
+        """Whether θ means about the same under both. One outlier can undo that."""
+        apart = np.abs(self.deviations - other.deviations) + np.abs(self.means - other.means)
+        return bool((apart <= 0.5 * np.minimum(self.deviations, other.deviations)).all())
+
     def standardise(self, numbers: Floats, dtype: Any = np.float64) -> Floats:
         result = np.empty_like(numbers, dtype)
         np.subtract(numbers, self.centres, out=result, casting="same_kind")

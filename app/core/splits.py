@@ -53,13 +53,14 @@ def share(fraction: float) -> Split:
     return held_below
 
 
-def folds(count: int, spared: Mask) -> list[Split]:
+def folds(count: int, sizes: Ints, spared: Mask) -> list[Split]:
     """Every row is in one fold, but for one row of each class in `spared`, which is in none."""
+    before = np.cumsum(sizes) - sizes  # each class is dealt out from where the last one ended
 
     def fold(index: int) -> Split:
         def held_below(ranks: Ints, labels: Ints) -> Ints:
-            shift = (labels + index) % count  # so that small classes do not all fill one fold
-            counts: Ints = (np.maximum(ranks - spared[labels], 0) + shift) // count
+            shifts = ((before + index) % count)[labels]
+            counts: Ints = (np.maximum(ranks - spared[labels], 0) + shifts) // count
             return counts
 
         return held_below

@@ -77,6 +77,7 @@ class Recipe:
         whole = tuning.with_strength(whole, strength, self.options.l1_ratio)
         if self.options.unpenalised:
             whole, products = likelihood.identify(whole, self.order)
+        like = like if like and like.scaling.resembles(whole.scaling) else None
         parts: list[Part] = []
         count = self.layout.classes if self.one_vs_rest else 1
         for index, problem in enumerate(self._by_class(whole)):
@@ -112,11 +113,11 @@ class Recipe:
             yield _against_the_rest(whole, index)
 
     def _tune(self, blocks: Source[Block], whole: Problem, watch: Watch) -> float:
-        ratio = self.options.l1_ratio
+        ratio, ones = self.options.l1_ratio, np.ones(self.layout.classes, np.intp)
         path = max((tuning.strengths(problem, ratio) for problem in self._by_class(whole)), key=len)
         folds = [
             problem
-            for split in splits.folds(TUNING_FOLDS, np.ones(self.layout.classes, bool))
+            for split in splits.folds(TUNING_FOLDS, ones, spared=ones > 0)
             for problem in self._by_class(self._problem(splits.hold_out(blocks, split))[0])
         ]
         return tuning.best_strength(folds, path, ratio, watch)

@@ -29,7 +29,7 @@ def validate(
     """`blocks` are ranked, and `sizes` counts each class's rows."""
     options, held = recipe.options, int(sizes.sum())
     if options.folds:
-        rules = splits.folds(options.folds, spared=sizes == 1)
+        rules = splits.folds(options.folds, sizes, spared=sizes == 1)
     else:
         rules = [splits.share(options.validation_fraction or 0.0)]
         held = int(rules[0](sizes, sizes).sum())

@@ -170,7 +170,9 @@ class Delimited:
                         use_threads=False,
                     ),
                     arrow_csv.ParseOptions(
-                        self.separator, newlines_in_values=True, invalid_row_handler=self._judge
+                        delimiter=self.separator,
+                        newlines_in_values=True,
+                        invalid_row_handler=self._judge,
                     ),
                     arrow_csv.ConvertOptions(
                         column_types=dict.fromkeys(names, pa.string()),

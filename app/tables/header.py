@@ -126,7 +126,7 @@ def _aligned(names: Row, body: Sequence[Row], notes: list[Note]) -> Row:
     firsts = [row[0] for row in body]
     if (
         width == len(names) + 1 > 2
-        and len(set(firsts)) == len(firsts) > 2
+        and len(set(firsts)) == len(firsts) > 5
         and _like_row_names(firsts)
     ):
         message = "The header is one name short, so the first column is taken for row names."

@@ -64,11 +64,26 @@ CELLS = [
     "\0",
 ]
 OPTIONS = {
-    "regularization": [0, 1e-12, 1e12, "auto"], "l1_ratio": [0.5, 1], "firth": [True], "standardize": [False], "intercept": [False],
-    "solver": ["gd", "sgd"], "multiclass": ["ovr"], "class_weight": ["balanced"], "folds": [2, 9], "validation_fraction": [0, 0.9],
-    "on_missing": ["drop", "error"], "categorical": [["column_1"]], "numeric": [["column_1"]], "case_sensitive": [True, False],
-    "missing_values": [["1"], ["x"]], "threshold": [0, 1], "positive_label": [1, "x"], "reference": [["column_1=x"]], "decimal": ["comma"],
-}  # fmt: skip
+    "regularization": [0, 1e-12, 1e12, "auto"],
+    "l1_ratio": [0.5, 1],
+    "firth": [True],
+    "standardize": [False],
+    "intercept": [False],
+    "solver": ["gd", "sgd"],
+    "multiclass": ["ovr"],
+    "class_weight": ["balanced"],
+    "folds": [2, 9],
+    "validation_fraction": [0, 0.9],
+    "on_missing": ["drop", "error"],
+    "categorical": [["column_1"]],
+    "numeric": [["column_1"]],
+    "case_sensitive": [True, False],
+    "missing_values": [["1"], ["x"]],
+    "threshold": [0, 1],
+    "positive_label": [1, "x"],
+    "reference": [["column_1=x"]],
+    "decimal": ["comma"],
+}
 
 
 def damaged(data, luck):

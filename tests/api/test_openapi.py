@@ -51,7 +51,8 @@ def test_the_docs_page_needs_no_other_host(server):
 def test_schemathesis_finds_no_fault(tmp_path):
     with Server(tmp_path) as server:
         server.train(BASE_X, BASE_Y)
-        checks = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
+        conformance = ("status_code", "content_type", "response_schema")
+        checks = ",".join(["not_a_server_error", *(f"{kind}_conformance" for kind in conformance)])
         command = [
             Path(sys.executable).with_name("schemathesis"),
             "run",

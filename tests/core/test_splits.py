@@ -39,7 +39,7 @@ def test_a_share_is_taken_by_class_and_never_loses_one(sizes, fraction):
 def test_folds_cover_each_row_once_and_never_touch_rows_held_out_before(sizes, count):
     source, labels = ranked(sizes, 5_000)
     outer = splits.hold_out(source, splits.share(0.2))
-    rules = splits.folds(count, np.zeros(len(sizes), bool))
+    rules = splits.folds(count, np.array(sizes), np.zeros(len(sizes), bool))
     inner = np.array([held(splits.hold_out(outer, rule)) for rule in rules])
     np.testing.assert_array_equal(inner.sum(axis=0), 1 - held(outer))
     assert np.ptp([np.bincount(labels, fold) for fold in inner], axis=0).max() <= 1

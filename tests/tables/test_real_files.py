@@ -29,10 +29,17 @@ def test_a_file_trains_with_only_its_target_and_scores_itself(server, real, expe
     evaluated = server.send("/models/default/evaluate", data).json()
     assert evaluated["log_loss"] == pytest.approx(model["metrics"]["train"]["log_loss"])
 
-    seeds = range(10 if expected["rows"] < 2_000 else 1)
-    runs = [server.train(data, target=target, folds=5, seed=seed) for seed in seeds]
-    loss = np.mean([run["metrics"]["validation"]["log_loss"] for run in runs])
-    assert loss == pytest.approx(expected["cv_log_loss"], rel=0.05, abs=0.01)
+    def cross_validated(**options):
+        seeds = range(10 if expected["rows"] < 2_000 else 1)
+        runs = [server.train(data, target=target, folds=5, seed=seed, **options) for seed in seeds]
+        return np.mean([run["metrics"]["validation"]["log_loss"] for run in runs])
+
+    loss, figure = cross_validated(), expected["cv_log_loss"]
+    assert loss <= figure + max(0.05 * figure, 0.01)
+    # Codes that look like numbers can score better as numbers; read alike, the figures agree.
+    if codes := sorted(LIKE_NUMBERS & set(expected["categories"])):
+        loss = cross_validated(categorical=codes)
+    assert loss == pytest.approx(figure, rel=0.05, abs=0.01)
 
 
 @pytest.mark.parametrize("name", SPECTRUM)

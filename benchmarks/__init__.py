@@ -1,0 +1,1 @@
+"""Speed, measured beside peers. docs/performance.md has the commands and the figures."""
