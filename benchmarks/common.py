@@ -57,11 +57,11 @@ def as_bytes(frame, kind):
     return buffer.getvalue()
 
 
-def best_time(call, budget=2.0):
-    """The shortest of several runs, and the last result. A slow call is run twice."""
+def best_time(call, budget=2.0, least=2):
+    """The shortest of several runs, and the last result."""
     times = []
     time.sleep(0.15)  # until the threads of the last contender's BLAS have stopped spinning
-    while len(times) < 2 or (sum(times) < budget and len(times) < 40):
+    while len(times) < least or (sum(times) < budget and len(times) < 40):
         began = time.perf_counter()
         result = call()
         times.append(time.perf_counter() - began)

@@ -7,6 +7,7 @@ with the better of one and all BLAS threads and, for categories, its best form o
 
 import time
 import warnings
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -35,8 +36,6 @@ from benchmarks.common import (
     synthetic,
     times,
 )
-
-TOLERANCES = [10.0**-power for power in np.arange(2, 13.5, 0.5)]
 
 
 def real(name, target, **options):
@@ -72,7 +71,7 @@ SHAPES = {
 def ours(x, y, categories):
     layout = Layout(x.shape[1], int(y.max()) + 1, tuple(int(c.max()) + 1 for c in categories))
     shifted = [c + span.start for c, span in zip(categories, layout.categories, strict=True)]
-    codes = np.array(shifted, np.int32).reshape(-1, len(y))
+    codes = np.array(shifted, np.int32).reshape(-1, len(y)).copy("F")
 
     def fit():
         source = InMemory(cut(Block(x, codes, y, np.ones(len(y))), layout))
@@ -104,7 +103,8 @@ def peers(x, y, categories):
         for solver in ("newton-cg", "lbfgs", "newton-cholesky"):
             if solver != "newton-cholesky" or design.shape[1] < 2_000:
                 found[solver + form] = design, scikit(solver)
-        if y.max() == 1:  # it penalises the intercept, which a large scaling undoes
+        if y.max() == 1 and design.size < 10**7:  # it is far behind on larger tables
+            # It penalises the intercept, which a large scaling undoes.
             found["liblinear" + form] = design, scikit("liblinear", intercept_scaling=1e3)
     if y.max() == 1 and x.shape[1] < 2_000:
         found["glum"] = (
@@ -126,18 +126,20 @@ def fastest_peer(candidates, y, optimum, predict=probabilities):
     """A peer is given up once a fit that is still too rough takes longer than the best so far."""
     best = (np.inf, "none")
     for name, (design, make) in candidates.items():
-        for tolerance in TOLERANCES:
+        tolerance = 1e-3
+        while tolerance > 1e-14:
             began = time.perf_counter()
             model = make(tolerance).fit(design, y)
             first = time.perf_counter() - began
-            if np.abs(predict(model, design) - optimum).max() <= 1e-5:
-                for threads in (None, 1) if first < 3 * best[0] + 0.1 else ():
+            error = np.abs(predict(model, design) - optimum).max()
+            if error <= 1e-5 and first < 2 * best[0] + 0.1:
+                for threads in (None, 1):
                     with threadpool_limits(threads):
-                        seconds, _ = best_time(lambda: make(tolerance).fit(design, y), 1)  # noqa: B023
+                        seconds, _ = best_time(partial(make(tolerance).fit, design, y), 0.5, 1)
                     best = min(best, (seconds, name))
+            if error <= 1e-5 or first > 1.5 * best[0] + 0.1:
                 break
-            if first > 2 * best[0] + 0.1:
-                break
+            tolerance /= 10 if error > 1e-3 else 3
     return best
 
 
@@ -150,7 +152,7 @@ def main():
         seconds, found = ours(x, y, categories)
         candidates = peers(scale(x), y, categories)
         design, exact = next(iter(candidates.values()))
-        optimum = exact(1e-13).fit(design, y).predict_proba(design)
+        optimum = exact(1e-11).fit(design, y).predict_proba(design)
         error = np.abs(found - optimum).max()
         assert error <= 1e-5, error
         theirs, peer = fastest_peer(candidates, y, optimum)

@@ -1,9 +1,9 @@
-"""The design matrix as row blocks, and its two products.
+"""The design matrix as row blocks.
 
 With n rows, p number columns, c categories and k outputs (one for two classes):
 
     numbers       (n, p)      gaps hold 0; the last columns are the 0/1 flags of the gaps
-    codes         (c, n)      each category's level, as its column in the design
+    codes         (c, n)      each category's level, as its column in the design; stored by row
     coefficients  (k, width)  numbers, then every category's levels, then the intercept
     scores        (k, n)
 
@@ -12,7 +12,7 @@ Categories stay codes: the 0/1 columns that they stand for are never built.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
@@ -24,7 +24,7 @@ Ints = NDArray[Any]
 Mask = NDArray[np.bool_]
 
 # Work is counted in matrix cells. A piece stays in cache; a block is one thread's task.
-PIECE_WORK = 1 << 18
+PIECE_WORK = 1 << 19
 BLOCK_WORK = 1 << 21
 
 
@@ -79,7 +79,7 @@ class Block(NamedTuple):
     def take(self, rows: slice | Ints) -> "Block":
         return Block(
             self.numbers[rows],
-            self.codes[:, rows],
+            self.codes.T[rows].T,
             self.labels[rows],
             self.weights[rows],
             None if self.held is None else self.held[rows],
@@ -111,7 +111,7 @@ def join(blocks: list[Block]) -> Block:
     """The rows that count in a fit, as one block."""
     return Block(
         np.concatenate([block.numbers for block in blocks]),
-        np.concatenate([block.codes for block in blocks], axis=1),
+        np.concatenate([block.codes.T for block in blocks]).T,
         np.concatenate([block.labels for block in blocks]),
         np.concatenate([block.weights for block in blocks]),
     )
@@ -119,30 +119,20 @@ def join(blocks: list[Block]) -> Block:
 
 def scores_of(coefficients: Floats, numbers: Floats, codes: Ints) -> Floats:
     """coefficients @ design.T"""
-    scores: Floats = _product(coefficients[:, : numbers.shape[1]], numbers.T)
+    scores = product(coefficients[:, : numbers.shape[1]], numbers.T)
     scores += coefficients[:, -1:]
-    if len(codes):
-        scores += coefficients.take(codes, axis=1).sum(axis=1)
+    if count := len(codes):
+        effects = coefficients.take(codes.T, axis=1).reshape(-1, count)
+        scores += np.dot(effects, ones(count)).reshape(scores.shape)
     return scores
 
 
-def column_sums(values: Floats, numbers: Floats, codes: Ints, width: int) -> Floats:
-    """values @ design"""
-    sums = level_sums(values, codes, width) if len(codes) else np.zeros((len(values), width))
-    sums[:, : numbers.shape[1]] = _product(values, numbers)
-    sums[:, -1] = values.sum(axis=1)
-    return sums
-
-
-def level_sums(values: Floats, codes: Ints, width: int) -> Floats:
-    """For each row of `values`, its sum within every code."""
-    count = len(values)
-    cells = codes + np.arange(0, count * width, width)[:, None, None]
-    repeated = values.repeat(len(codes), axis=0)
-    return np.bincount(cells.ravel(), repeated.ravel(), count * width).reshape(count, width)
-
-
-def _product(left: Floats, right: Floats) -> Floats:
+def product(left: Floats, right: Floats) -> Floats:
     # `dot` lets other threads run, but copies a strided matrix; `matmul` does neither.
-    product: Floats = np.dot(left, right) if right.flags.forc else left @ right
-    return product
+    result: Floats = np.dot(left, right) if right.flags.forc else left @ right
+    return result
+
+
+@lru_cache(maxsize=8)
+def ones(count: int) -> Floats:
+    return np.ones(count)

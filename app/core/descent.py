@@ -5,10 +5,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from app.core.blocks import Floats, column_sums, join, scores_of
+from app.core.blocks import Floats, join, scores_of
 from app.core.loss import cross_entropy
 from app.core.minimise import Solution, Watch
 from app.core.problem import Point, Problem
+from app.core.sums import column_sums
 from app.errors import BadInputError
 
 

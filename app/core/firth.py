@@ -11,13 +11,14 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg, special
 
-from app.core.blocks import Block, Floats, column_sums, scores_of
+from app.core.blocks import Block, Floats, scores_of
 from app.core.hessian import hessian
 from app.core.loss import sigmoid
 from app.core.minimise import Solution, Watch, minimise
 from app.core.newton import QuasiNewton, cholesky
 from app.core.problem import Point, Problem
 from app.core.solver import solve
+from app.core.sums import column_sums
 from app.errors import BadInputError
 from app.limits import MAX_FIRTH_TERMS
 
@@ -87,7 +88,9 @@ def _descend(
         along = covariance @ fixed
         covariance -= np.outer(along, along / (fixed @ along))
     guide = QuasiNewton(lambda gradient: gradient @ covariance)
-    return minimise(lambda theta: objective(problem, theta), guide, start, tolerance, watch)
+    return minimise(
+        lambda theta: objective(problem, theta), guide, objective(problem, start), tolerance, watch
+    )
 
 
 def _root(problem: Problem, theta: Floats) -> tuple[Floats, float]:

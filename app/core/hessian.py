@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from app.core.blocks import Block, Floats, Ints, Mask, level_sums, scores_of
+from app.core.blocks import Block, Floats, Ints, Mask, scores_of
 from app.core.loss import class_probabilities
 from app.core.problem import Problem
 from app.core.scaling import Scaling
+from app.core.sums import level_sums
 from app.errors import BadInputError
 from app.limits import MAX_HESSIAN_SIDE
 
@@ -46,6 +47,10 @@ def hessian(
     if detail is Detail.FULL:
         check_size(len(theta) * grams.size)
     values = problem.source.sum(lambda block: grams.of_loss(block, coefficients, detail))
+    values = _mirror(values)
+    if detail is Detail.FULL:
+        side = len(theta) * grams.size
+        values = values.transpose(0, 2, 1, 3).reshape(side, side)
     return Hessian(detail, values, columns, 8 * float(np.finfo(dtype).eps))
 
 
@@ -53,7 +58,7 @@ def gram(problem: Problem) -> Floats:
     """design.T @ diag(weights) @ design, standardised, over the free columns."""
     grams = _Grams(problem.scaling, problem.scaling.free, np.float64)
     check_size(grams.size)
-    return problem.source.sum(grams.of_weights)
+    return _mirror(problem.source.sum(grams.of_weights))
 
 
 def check_size(side: int) -> None:
@@ -72,9 +77,9 @@ def cost(problem: Problem, detail: Detail, columns: Mask, dtype: Any) -> float:
     k, c, m = layout.outputs, len(layout.levels), int(columns.sum())
     p = int(columns[: layout.numbers].sum()) + 1
     # Nanoseconds on one core. Only the ratio matters, and only to a factor of two.
-    a_pass = 1e5 + rows * (layout.numbers * (0.4 + 0.08 * k) + k * (8 + 4 * c))
+    a_pass = 1e5 + rows * (layout.numbers * (0.4 + 0.08 * k) + k * (5 + 1.5 * c))
     product = np.dtype(dtype).itemsize / 350
-    one = 2e4 + rows * (p * 0.8 + p * p * product + 2.5 * c * (p + c / 2))
+    one = 2e4 + rows * (p * 0.8 + p * p * product + c * (0.4 * p + 2 * c))
     if detail is Detail.DIAGONAL:
         work = 0.0
     elif detail is Detail.BY_CLASS or k == 1:
@@ -108,7 +113,7 @@ def _diagonal(block: Block, coefficients: Floats, scaling: Scaling) -> Floats:
 
 
 class _Grams:
-    """Weighted products of chosen design columns with each other."""
+    """Weighted products of chosen design columns with each other, as upper triangles."""
 
     def __init__(self, scaling: Scaling, columns: Mask, dtype: Any) -> None:
         self.scaling, self.dtype = scaling, dtype
@@ -117,7 +122,8 @@ class _Grams:
         self.count = int(np.count_nonzero(columns[: layout.numbers]))
         self.chosen = None if self.count == layout.numbers else columns[: layout.numbers]
         self.intercept = bool(columns[-1])
-        self.piece_rows = max(layout.piece_rows, 512)
+        self.levels = layout.numbers + np.flatnonzero(columns[layout.numbers : -1])
+        self.piece_rows = max(layout.piece_rows // 2, 512)
         # Within each category, chosen levels are numbered from 0 and the rest share one more code.
         self.local = np.zeros(layout.width, np.intp)
         self.spans: list[slice] = []
@@ -133,7 +139,7 @@ class _Grams:
         upper = np.zeros((self.size, self.size))
         for piece in block.pieces(self.piece_rows):
             self._add(upper, *self._columns(piece), piece.weights)
-        return self._mirror(upper)
+        return upper
 
     def of_loss(self, block: Block, coefficients: Floats, detail: Detail) -> Floats:
         k, m = len(coefficients), self.size
@@ -147,16 +153,16 @@ class _Grams:
             if across is not None:
                 self._add_across(across, numbers, codes, probabilities * np.sqrt(piece.weights))
         if across is None:
-            return self._mirror(own if detail is Detail.BY_CLASS else own[0])
+            return own if detail is Detail.BY_CLASS else own[None]
         full = -(across + across.transpose(1, 0, 2, 3))
         full[range(k), range(k)] = own
-        return self._mirror(full).transpose(0, 2, 1, 3).reshape(k * m, k * m)
+        return full
 
     def _columns(self, piece: Block) -> tuple[Floats, Ints]:
         numbers = self.scaling.standardise(piece.numbers, self.dtype)
         if self.chosen is not None:
             numbers = numbers[:, self.chosen]
-        return numbers, self.local.take(piece.codes)
+        return numbers, piece.codes
 
     def _add(self, upper: Floats, numbers: Floats, codes: Ints, weights: Floats) -> None:
         """Add one weighted product to the upper triangle."""
@@ -171,17 +177,20 @@ class _Grams:
             upper[-1, -1] += weights.sum()
         if not self.spans:
             return
-        weighted = np.multiply(numbers.T, weights, order="C")
-        sizes = [span.stop - span.start + 1 for span in self.spans]
-        for own, span, size in zip(codes, self.spans, sizes, strict=True):
-            for column, values in enumerate(weighted):
-                upper[column, span] += np.bincount(own, values, size)[:-1]
-            totals = np.bincount(own, weights, size)[:-1]
-            np.einsum("ii->i", upper[span, span])[:] += totals
-            if self.intercept:
-                upper[span, -1] += totals
+        weighted = np.empty((len(weights), p + 1))
+        np.multiply(numbers, weights[:, None], out=weighted[:, :p])
+        weighted[:, p] = weights
+        sums = level_sums(weighted.T, codes, len(self.local))[:, self.levels]
+        levels = slice(p, self.spans[-1].stop)
+        upper[:p, levels] += sums[:p]
+        np.einsum("ii->i", upper[levels, levels])[:] += sums[p]
+        if self.intercept:
+            upper[levels, -1] += sums[p]
+        if len(codes) == 1:
+            return
+        local, sizes = self.local.take(codes), [span.stop - span.start + 1 for span in self.spans]
         for a, b in combinations(range(len(codes)), 2):
-            table = np.bincount(codes[a] * sizes[b] + codes[b], weights, sizes[a] * sizes[b])
+            table = np.bincount(local[a] * sizes[b] + local[b], weights, sizes[a] * sizes[b])
             upper[self.spans[a], self.spans[b]] += table.reshape(sizes[a], sizes[b])[:-1, :-1]
 
     def _add_across(self, across: Floats, numbers: Floats, codes: Ints, shares: Floats) -> None:
@@ -199,6 +208,7 @@ class _Grams:
         products = np.dot(stacked, stacked.T).reshape(k, m, k, m).transpose(0, 2, 1, 3)
         across += products / 2
 
-    def _mirror(self, upper: Floats) -> Floats:
-        indices = np.arange(self.size)
-        return np.where(indices[:, None] <= indices, upper, upper.swapaxes(-1, -2))
+
+def _mirror(upper: Floats) -> Floats:
+    indices = np.arange(upper.shape[-1])
+    return np.where(indices[:, None] <= indices, upper, upper.swapaxes(-1, -2))

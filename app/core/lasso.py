@@ -52,6 +52,11 @@ class Proximal:
                 self.model += np.outer(turned, turned / (moved @ turned))
                 self.model -= np.outer(expected, expected / (moved @ expected))
 
+    def measure(self, theta: Floats, budget: float) -> Hessian:
+        """The Hessian on the present working set, which these steps cannot do without."""
+        assert self.hessian is not None
+        return hessian(self.problem, theta, Detail.FULL, self.hessian.columns, self.dtype)
+
     def _working_set(self, used: Mask, pull: Floats) -> Mask:
         free = self.problem.scaling.free
         room = max(ALL_COLUMNS_UP_TO // self.problem.layout.outputs, 3 * int(used.sum()) // 2 + 10)

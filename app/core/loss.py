@@ -64,11 +64,17 @@ def cross_entropy(scores: Floats, labels: Ints) -> tuple[Floats, Floats]:
         odds /= odds + 1.0
         odds *= signs
         return losses, odds
-    own = (labels, np.arange(len(labels)))
+    own = labels * len(labels) + np.arange(len(labels))
     scores -= scores.max(axis=0)
-    margins = scores[own]
+    margins = scores.take(own)
     powers = np.exp(scores, out=scores)
     totals = powers.sum(axis=0)
     powers *= 1.0 / totals
-    powers[own] -= 1.0
+    powers.put(own, powers.take(own) - 1.0)
     return np.log(totals) - margins, powers
+
+
+def entropy(by_class: Floats) -> float:
+    """The summed cross-entropy of predicting the class shares."""
+    present = by_class[by_class > 0]
+    return abs(float(present @ np.log(present / present.sum())))

@@ -46,20 +46,20 @@ def unwatched(_: float) -> None:
 def minimise(
     at: Callable[[Floats], Point],
     guide: Guide,
-    start: Floats,
+    point: Point,
     tolerance: float,
     watch: Watch = unwatched,
 ) -> Solution:
-    point, first_gap = at(start), 0.0
+    gaps: list[float] = []
     losses: list[tuple[float, float]] = []
     for _ in range(MAX_ITERATIONS):
         step = guide.step(point)
-        if step.gap <= tolerance:
+        gaps.append(step.gap)
+        if step.gap * _shrink(gaps) <= tolerance:
             # So short a step is safe without a look at where it lands.
             losses = losses or [(point.loss, point.held_loss)]
             return Solution(point.theta + step.change, True, losses)
-        first_gap = max(first_gap, step.gap)
-        watch(math.log(first_gap / step.gap) / math.log(first_gap / tolerance))
+        watch(math.log(max(gaps) / step.gap) / math.log(max(gaps) / tolerance))
         found = _search(at, point, step)
         if found is None:
             break
@@ -67,6 +67,13 @@ def minimise(
         point = found[0]
         losses.append((point.loss, point.held_loss))
     return Solution(point.theta, False, losses or [(point.loss, point.held_loss)])
+
+
+def _shrink(gaps: list[float]) -> float:
+    """What share of the gap the next step may leave, going by the worse of the last two."""
+    if len(gaps) < 3:
+        return 1.0
+    return min(max(2 * gaps[-1] / gaps[-2], 2 * gaps[-2] / gaps[-3], 0.05), 1.0)
 
 
 def _search(at: Callable[[Floats], Point], point: Point, step: Step) -> tuple[Point, int] | None:
@@ -79,5 +86,5 @@ def _search(at: Callable[[Floats], Point], point: Point, step: Step) -> tuple[Po
             return trial, passes
         # The lowest point of the parabola through both values, within sane bounds.
         best = step.fall * length / (2 * (rise + step.fall * length))
-        length *= min(max(best, 0.05), 0.5) if math.isfinite(rise) else 0.05
+        length *= min(max(best, 0.1), 0.5) if math.isfinite(rise) else 0.05
     return None

@@ -15,6 +15,7 @@ from app.core.problem import Point, Problem
 from app.errors import BadInputError
 
 MEMORY = 24
+FIRST_BUDGET = 8
 LARGEST_FULL = 3_000
 LARGEST_BY_CLASS = 20_000_000
 
@@ -78,6 +79,7 @@ class Newton:
         self.problem = problem
         self.renewal = Renewal(tolerance)
         self.dtype = precision(problem)
+        self.slope_left = 0.0
         self.costs = _costs(problem, self.dtype)
         usable = known is not None and np.array_equal(known.columns, problem.scaling.free)
         self.hessian = known if usable else None
@@ -85,28 +87,43 @@ class Newton:
 
     def step(self, point: Point) -> Step:
         if self.steps is None or self.hessian is None:
-            return self._renew(point, self._best(8.0) or min(self.costs))
+            return self._renew(point, FIRST_BUDGET)
         step = self._bounded(self.steps.step(point), point)
-        detail = self._best(self.renewal.budget(step.gap))
+        budget = self.renewal.budget(step.gap)
         # A renewed diagonal is worth less than the corrections that it would discard.
-        if detail and detail >= self.hessian.detail:
-            return self._renew(point, detail)
-        return step
+        detail = self._best(budget)
+        return self._renew(point, budget) if detail and detail >= self.hessian.detail else step
 
     def learn(self, before: Point, after: Point, passes: int) -> None:
         self.renewal.spent += passes
+        moved = after.theta - before.theta
+        slope, left = np.vdot(moved, before.gradient), np.vdot(moved, after.gradient)
+        self.slope_left = float(left / slope) if slope < left < 0 else 0.0
         if self.steps:
             self.steps.learn(before, after, passes)
 
-    def _best(self, budget: float) -> Detail | None:
-        return max((d for d, passes in self.costs.items() if passes <= budget), default=None)
+    def measure(self, theta: Floats, budget: float) -> Hessian:
+        """The most detailed Hessian that costs no more than this many passes."""
+        return hessian(self.problem, theta, self._best(budget), dtype=self.dtype)
 
-    def _renew(self, point: Point, detail: Detail) -> Step:
-        self.hessian = hessian(self.problem, point.theta, detail, dtype=self.dtype)
+    def _best(self, budget: float) -> Detail:
+        return max(
+            (d for d, passes in self.costs.items() if passes <= budget), default=Detail.DIAGONAL
+        )
+
+    def _renew(self, point: Point, budget: float) -> Step:
+        self.hessian = self.measure(point.theta, budget)
         self.steps = QuasiNewton(inverse(self.hessian, self.problem.l2))
         step = self._bounded(self.steps.step(point), point)
         self.renewal.restart(step.gap)
-        return step
+        if self.hessian.detail is Detail.DIAGONAL:
+            # Columns that move together can multiply the curvature by their number. A step that
+            # is safe against that shows the true scale; one that overshoots is slow to undo.
+            length = 1 / max(self.hessian.values.shape[1], 1)
+        else:
+            # With the classes nearly apart the loss flattens, and Newton's steps fall short.
+            length = 1 + 3 * min(self.slope_left, 0.4) * (step.gap > 1e3 * self.renewal.tolerance)
+        return Step(step.change * length, step.fall * length, step.gap)
 
     def _bounded(self, step: Step, point: Point) -> Step:
         """A partial Hessian can understate the gap; the penalty's own curvature cannot."""
@@ -127,11 +144,11 @@ def precision(problem: Problem) -> Any:
 def _costs(problem: Problem, dtype: Any) -> dict[Detail, float]:
     free, k = problem.scaling.free, problem.layout.outputs
     m = int(free.sum())
-    details = [Detail.DIAGONAL]
-    if k > 1 and k * m * m <= LARGEST_BY_CLASS:
-        details.append(Detail.BY_CLASS)
+    details = []
     if k * m <= LARGEST_FULL:
         details.append(Detail.FULL)
+    elif k > 1 and k * m * m <= LARGEST_BY_CLASS:
+        details.append(Detail.BY_CLASS)
     return {detail: cost(problem, detail, free, dtype) for detail in details}
 
 

@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from app.core.blocks import Block, Floats, Layout, Mask, column_sums
+from app.core.blocks import Block, Floats, Layout, Mask
 from app.core.sources import Source
+from app.core.sums import column_sums
 
 
 @dataclass(frozen=True)
@@ -103,7 +104,7 @@ def learn_scaling(
 
 def _moments(block: Block, layout: Layout) -> tuple[int, Floats, Floats, Floats]:
     totals, squares = np.zeros(layout.width), np.zeros(layout.numbers)
-    for piece in block.pieces(layout.piece_rows // 2):
+    for piece in block.pieces(layout.piece_rows // 4 + 1):
         numbers, weights = piece.numbers, piece.weights
         totals += column_sums(weights[None], numbers, piece.codes, layout.width)[0]
         squares += np.dot(weights, np.square(numbers))

@@ -10,7 +10,7 @@ from app.core.blocks import Block, Floats, cut, join
 from app.core.hessian import Detail, Hessian
 from app.core.lasso import Proximal
 from app.core.minimise import Solution, Watch, minimise, unwatched
-from app.core.newton import Newton
+from app.core.newton import FIRST_BUDGET, Newton
 from app.core.problem import Problem
 from app.core.sources import InMemory
 
@@ -35,12 +35,16 @@ def solve(
     watch: Watch = unwatched,
 ) -> tuple[Solution, Start]:
     start = start or _from_sample(problem) or Start(problem.null_model())
+    point = problem.at(start.theta * problem.scaling.free)
+    if not point.value <= 1.01 * problem.null_loss:  # a start that is worse than none
+        start = Start(problem.null_model())
+        point = problem.at(start.theta)
     known = start.hessian
     if known and start.weight != problem.weight:
         known = known._replace(values=known.values * (problem.weight / start.weight))
     tolerance *= math.sqrt(problem.mean_weight)
-    guide = (Proximal if problem.l1 else Newton)(problem, tolerance, known)
-    solution = minimise(problem.at, guide, start.theta * problem.scaling.free, tolerance, watch)
+    guide = _guide(problem, tolerance, known)
+    solution = minimise(problem.at, guide, point, tolerance, watch)
     return solution, Start(solution.theta, guide.hessian, problem.weight)
 
 
@@ -63,8 +67,16 @@ def _from_sample(problem: Problem) -> Start | None:
         # A sample supports only as bold a model as a table of its own size would.
         l2=max(problem.l2, problem.mean_weight / rate),
     )
-    _, start = solve(sample, Start(problem.null_model()), tolerance=0.5)
-    return start._replace(hessian=_floored(start.hessian, 0.1 * problem.mean_weight))
+    # The sample's optimum is itself about √(coefficients / rate) from the table's.
+    tolerance = 0.5 * math.sqrt(problem.mean_weight * layout.outputs * layout.width / rate)
+    guide = _guide(sample, tolerance, None)
+    theta = minimise(sample.at, guide, sample.at(problem.null_model()), tolerance).theta
+    known = guide.measure(theta, FIRST_BUDGET / rate)
+    return Start(theta, _floored(known, 0.1 * problem.mean_weight), problem.weight)
+
+
+def _guide(problem: Problem, tolerance: float, known: Hessian | None) -> Newton | Proximal:
+    return (Proximal if problem.l1 else Newton)(problem, tolerance, known)
 
 
 def _draw(block: Block, by_class: Floats, by_level: Floats) -> Block:
@@ -77,8 +89,8 @@ def _draw(block: Block, by_class: Floats, by_level: Floats) -> Block:
     return drawn._replace(weights=drawn.weights / np.minimum(chances[rows], 1.0))
 
 
-def _floored(known: Hessian | None, floor: float) -> Hessian | None:
+def _floored(known: Hessian, floor: float) -> Hessian:
     """Keep a direction that the sample happens to miss from looking flat."""
-    if known is None or known.detail is Detail.DIAGONAL:
+    if known.detail is Detail.DIAGONAL:
         return known
     return known._replace(values=known.values + floor * np.eye(known.values.shape[-1]))

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from app.core.blocks import Block, Floats, Layout, scores_of
+from app.core.loss import entropy
 from app.core.metrics import BINS, Tally, areas, precision_recall_f1, rankings, roc_curve, tally
 from app.model.description import AtThreshold, CalibrationBin, Curves, Metrics
 
@@ -63,12 +64,6 @@ def summarise(total: Tally) -> tuple[Metrics, Curves]:
         histogram=counts(total.bins[:2]),
     )
     return metrics, curves
-
-
-def entropy(by_class: Floats) -> float:
-    """The summed cross-entropy of predicting the class shares."""
-    present = by_class[by_class > 0]
-    return abs(float(present @ np.log(present / present.sum())))
 
 
 def counts(weights: Floats) -> Any:

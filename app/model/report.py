@@ -5,13 +5,14 @@ import math
 import numpy as np
 
 from app.core.blocks import Block, Floats
+from app.core.loss import entropy
 from app.core.metrics import Tally
 from app.core.scaling import Scaling
 from app.core.sources import Source
 from app.errors import listing
 from app.model.description import Epoch, FeatureSummary, Plane, Training
 from app.model.fitted import Model
-from app.model.quality import counts, entropy
+from app.model.quality import counts
 from app.model.recipe import Fit
 from app.model.terms import Terms
 from app.notes import Note

@@ -149,8 +149,8 @@ class Encoder:
                     if column >= lookup.missing:
                         unseen.add(index)
                 columns.append(column)
-        codes.T[:] += starts
-        return np.array(columns, np.int32).take(codes.astype(np.intp)), unseen
+        places = np.add(codes.T, starts, dtype=np.intp, casting="unsafe", order="C")
+        return np.array(columns, np.int32).take(places).T, unseen
 
     def _refuse_absent(self, table: Table, places: Places) -> None:
         for position in (*places.numbers, *places.categories):

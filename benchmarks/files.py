@@ -1,0 +1,166 @@
+"""A file in, over HTTP, against pandas and scikit-learn in one warm process:
+python -m benchmarks.files [words]
+
+The peer reads with the faster of pandas' engines, fits with its fastest solver and design at the
+loosest tolerance that is as accurate, and stores the pipeline. Our time includes the upload.
+"""
+
+import io
+import socket
+import tempfile
+import time
+import warnings
+from functools import partial
+
+import joblib
+import numpy as np
+import pandas as pd
+
+from benchmarks.common import (
+    MB,
+    REAL_DATA,
+    as_bytes,
+    best_time,
+    chosen,
+    head,
+    line,
+    mixed_frame,
+    ms,
+    numbers_frame,
+    peak_memory,
+    times,
+)
+from benchmarks.peers.pipelines import pipeline
+from benchmarks.solver import fastest_peer
+from tests.server import Server
+
+
+def adult():
+    frame = pd.read_csv(REAL_DATA / "adult.csv", header=None, skipinitialspace=True)
+    return frame.add_prefix("c").rename(columns={"c14": "y"})
+
+
+FILES = {
+    "adult, CSV": lambda: (adult(), "csv"),
+    "1M mixed rows, CSV": lambda: (mixed_frame(10**6), "csv"),
+    "1M mixed rows, Parquet": lambda: (mixed_frame(10**6), "parquet"),
+    "20k × 50 numbers, CSV": lambda: (numbers_frame(20_000, 50).round(6), "csv"),
+    "20k × 50 numbers, Parquet": lambda: (numbers_frame(20_000, 50), "parquet"),
+    "500k × 50 numbers, CSV": lambda: (numbers_frame(500_000, 50).round(6), "csv"),
+    "500k × 50 numbers, Parquet": lambda: (numbers_frame(500_000, 50), "parquet"),
+}
+
+
+def post(server, path, data, accept="application/json"):
+    """On a bare socket, so that a client library's copying is not timed."""
+    lines = [
+        f"POST {path} HTTP/1.1",
+        "Host: localhost",
+        "Content-Type: text/csv",
+        f"Accept: {accept}",
+    ]
+    lines += [f"Content-Length: {len(data)}", "Connection: close", "", ""]
+    with socket.create_connection(("127.0.0.1", server.port)) as connection:
+        connection.sendall("\r\n".join(lines).encode())
+        connection.sendall(data)
+        reply = b"".join(iter(partial(connection.recv, MB), b""))
+    assert reply.startswith(b"HTTP/1.1 20"), reply[:500]
+
+
+def peer_times(data, kind, ours):
+    readers = (
+        [partial(pd.read_csv, engine=engine) for engine in ("c", "pyarrow")]
+        if kind == "csv"
+        else [pd.read_parquet]
+    )
+    reading, x = min(
+        (best_time(lambda read=read: read(io.BytesIO(data)), 1) for read in readers),
+        key=lambda run: run[0],
+    )
+    y = x.pop("y")
+    exact = pipeline(x).fit(x, y)
+    optimum = exact.predict_proba(x)
+    assert np.abs(ours - optimum).max() < 1e-5
+    forms = (True, False) if x.shape[1] > x.select_dtypes("number").shape[1] else (True,)
+    candidates = {
+        solver + " (sparse)" * (not dense): (x, partial(pipeline, x, solver, dense=dense))
+        for solver in ("newton-cholesky", "lbfgs")
+        for dense in forms
+    }
+    fitting, name = fastest_peer(candidates, y, optimum)
+    storing, _ = best_time(lambda: joblib.dump(exact, io.BytesIO()), 0.1)
+
+    def score():
+        p = exact.predict_proba(x)
+        pd.DataFrame(p).assign(prediction=exact.classes_[p.argmax(axis=1)]).to_csv(
+            io.BytesIO(), index=False
+        )
+
+    return reading + fitting + storing, name, reading + best_time(score, 1, 1)[0]
+
+
+def speed(server):
+    head(
+        "file",
+        "train ms",
+        "without validation",
+        "peer",
+        "its ms",
+        "ratios",
+        "score ms",
+        "peer ms",
+        "ratio",
+    )
+    for name, make in chosen(FILES).items():
+        frame, kind = make()
+        data = as_bytes(frame, kind)
+        paths = ("/train?target=y", "/train?target=y&validation_fraction=0")
+        default, plain = (
+            best_time(partial(post, server, path, data), least=3)[0] for path in paths
+        )
+        scoring, _ = best_time(partial(post, server, "/predict", data, "text/csv"))
+        theirs, peer, their_scoring = peer_times(data, kind, server.probabilities(data))
+        ratios = f"{times(theirs / default)}, {times(theirs / plain)}"
+        line(
+            name,
+            ms(default),
+            ms(plain),
+            peer,
+            ms(theirs),
+            ratios,
+            ms(scoring),
+            ms(their_scoring),
+            times(their_scoring / scoring),
+        )
+
+
+def memory(folder):
+    head("peak MB above idle", "allowed", "train", "score")
+    cases = {"memory, adult": adult, "memory, 1M mixed rows": partial(mixed_frame, 10**6)}
+    for name, make in chosen(cases).items():
+        frame = make()
+        first, _, rest = as_bytes(frame, "csv").partition(b"\n")
+        for repeats in (1, 10):
+            data, peaks = first + b"\n" + rest * repeats, []
+            for path in ("/train?target=y", "/predict"):
+                with Server(folder) as server:
+                    time.sleep(2)
+                    processes = [*server.children(), server.children()[0].parent()]
+                    idle = sum(process.memory_info().rss for process in processes) / MB
+                    peaks.append(
+                        peak_memory(processes, partial(post, server, path, data, "text/csv"))[0]
+                        - idle
+                    )
+            allowed = 100 + 3 * max(len(data), 8 * frame.size * repeats) / MB
+            line(
+                f"{name.removeprefix('memory, ')} × {repeats}",
+                *(f"{value:,.0f}" for value in (allowed, *peaks)),
+            )
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    with tempfile.TemporaryDirectory() as home:
+        with Server(home) as running:
+            speed(running)
+        memory(home)
