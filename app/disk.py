@@ -1,11 +1,13 @@
 """Writes that a crash leaves either undone or whole, and locks between processes."""
 
+import asyncio
 import fcntl
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import IO
 
 from app.errors import UnavailableError
 
@@ -57,6 +59,11 @@ def try_lock(descriptor: int, mode: int = fcntl.LOCK_EX) -> bool:
     except BlockingIOError:
         return False
     return True
+
+
+def close_aside(file: IO[bytes]) -> None:
+    """Closing a large nameless file frees it, which takes too long for the event loop."""
+    asyncio.get_running_loop().run_in_executor(None, file.close)
 
 
 def storage_error(error: OSError) -> UnavailableError:

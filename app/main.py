@@ -1,6 +1,7 @@
 """Puts the app together from settings. `uvicorn app.main:app` serves it."""
 
 import asyncio
+import gc
 import logging
 import multiprocessing
 import os
@@ -22,6 +23,7 @@ from app.api.exchange import Server
 from app.api.gate import Gate
 from app.api.metrics import Metrics
 from app.api.v2 import routes as v2
+from app.limits import MB
 from app.service.service import Service
 from app.settings import Settings, from_environment
 from app.web import routes as web
@@ -39,6 +41,7 @@ def create_app(settings: Settings) -> FastAPI:
         logging.getLogger("logitd").setLevel(logging.INFO)
         _stop_with_the_supervisor()
         service.pool.warm()
+        _settle_memory()
         with threadpool_limits(1):  # a worker is one core's worth; more cores take more workers
             yield
         await service.close()
@@ -50,6 +53,7 @@ def create_app(settings: Settings) -> FastAPI:
         redoc_url=None,
         static_url="/static/docs",
         lifespan=lifespan,
+        telemetry={"tracing": False, "metrics": False, "logs": False},  # /metrics does this
         exception_handlers=dict.fromkeys((HTTPException, RequestValidationError), errors.handle),
         swagger_ui_parameters={"validatorUrl": None},
     )
@@ -65,6 +69,13 @@ def create_app(settings: Settings) -> FastAPI:
     ]
     app.add_middleware(Gate, Access(settings), metrics, direct)
     return app
+
+
+def _settle_memory() -> None:
+    gc.freeze()  # collections then pass over all that was imported, and pause for less
+    # glibc maps, and so faults in anew, any block larger than the largest that it has freed.
+    # After this one, the buffers of a request come from memory that it keeps.
+    bytes(16 * MB)
 
 
 def _stop_with_the_supervisor() -> None:

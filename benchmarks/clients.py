@@ -21,7 +21,8 @@ def main():
         server.train(x, y, model="numbers")
         server.train(records(customers()), target="left", model="named")
         for client in CLIENTS:
-            named = records(customers(gaps=client == "mlserver"))
+            # Only MLServer's codec can send a gap in JSON, and only among numbers.
+            named = records(customers(gaps=client == "mlserver").dropna(subset="city"))
             rows = {
                 "numbers": x.tolist(),
                 "named": {key: [row[key] for row in named] for key in named[0]},

@@ -30,7 +30,7 @@ from benchmarks.common import (
     peak_memory,
     times,
 )
-from benchmarks.peers.pipelines import pipeline
+from benchmarks.peers.pipelines import classifier, pipeline
 from benchmarks.solver import fastest_peer
 from tests.server import Server
 
@@ -51,12 +51,12 @@ FILES = {
 }
 
 
-def post(server, path, data, accept="application/json"):
+def post(server, path, data, accept="application/json", kind="text/csv"):
     """On a bare socket, so that a client library's copying is not timed."""
     lines = [
         f"POST {path} HTTP/1.1",
         "Host: localhost",
-        "Content-Type: text/csv",
+        f"Content-Type: {kind}",
         f"Accept: {accept}",
     ]
     lines += [f"Content-Length: {len(data)}", "Connection: close", "", ""]
@@ -77,17 +77,19 @@ def peer_times(data, kind, ours):
         (best_time(lambda read=read: read(io.BytesIO(data)), 1) for read in readers),
         key=lambda run: run[0],
     )
-    y = x.pop("y")
+    y = pd.Categorical(x.pop("y")).codes
     exact = pipeline(x).fit(x, y)
     optimum = exact.predict_proba(x)
     assert np.abs(ours - optimum).max() < 1e-5
-    forms = (True, False) if x.shape[1] > x.select_dtypes("number").shape[1] else (True,)
-    candidates = {
-        solver + " (sparse)" * (not dense): (x, partial(pipeline, x, solver, dense=dense))
-        for solver in ("newton-cholesky", "lbfgs")
-        for dense in forms
-    }
-    fitting, name = fastest_peer(candidates, y, optimum)
+    runs = []
+    for dense in (True, False)[: 1 + (x.shape[1] > x.select_dtypes("number").shape[1])]:
+        preparing, design = best_time(partial(pipeline(x, dense=dense)[0].fit_transform, x), 0.5, 1)
+        solvers = {
+            name: (design, partial(classifier, name)) for name in ("newton-cholesky", "lbfgs")
+        }
+        solving, solver = fastest_peer(solvers, y, optimum)
+        runs.append((preparing + solving, solver + " (sparse)" * (not dense)))
+    fitting, name = min(runs)
     storing, _ = best_time(lambda: joblib.dump(exact, io.BytesIO()), 0.1)
 
     def score():

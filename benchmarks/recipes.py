@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 import statsmodels.api as sm
-from glum import GeneralizedLinearRegressor, GeneralizedLinearRegressorCV
+from glum import GeneralizedLinearRegressorCV
 from sklearn.linear_model import LogisticRegression, LogisticRegressionCV
 from sklearn.preprocessing import scale
 from threadpoolctl import threadpool_limits
@@ -55,17 +55,11 @@ def full_table():
     return seconds, theirs, "statsmodels"
 
 
-def glum(rows, strength, tol):
-    return GeneralizedLinearRegressor(
-        family="binomial", alpha=strength / rows, l1_ratio=1, gradient_tol=tol
-    )
-
-
 def lasso(rows, columns, strength):
     x, y = synthetic(rows, columns, correlation=0.5)
     seconds, _, found = ours(x, y, regularization=strength, l1_ratio=1)
     z = scale(x)
-    optimum = solver.probabilities(glum(rows, strength, 1e-11).fit(z, y), z)
+    optimum = solver.probabilities(solver.glum(rows, strength, 1, 1e-11).fit(z, y), z)
     assert np.abs(found - optimum).max() < 1e-5
 
     def scikit(name, tol):
@@ -74,7 +68,7 @@ def lasso(rows, columns, strength):
         )
 
     makers = {
-        "glum": partial(glum, rows, strength),
+        "glum": partial(solver.glum, rows, strength, 1),
         **{n: partial(scikit, n) for n in ("liblinear", "saga")},
     }
     return seconds, *solver.fastest_peer(

@@ -100,20 +100,21 @@ def peers(x, y, categories):
 
     found = {}
     for form, design in forms.items():
-        for solver in ("newton-cg", "lbfgs", "newton-cholesky"):
+        for solver in ("newton-cg", "newton-cholesky", "lbfgs"):
             if solver != "newton-cholesky" or design.shape[1] < 2_000:
                 found[solver + form] = design, scikit(solver)
         if y.max() == 1 and design.size < 10**7:  # it is far behind on larger tables
             # It penalises the intercept, which a large scaling undoes.
             found["liblinear" + form] = design, scikit("liblinear", intercept_scaling=1e3)
     if y.max() == 1 and x.shape[1] < 2_000:
-        found["glum"] = (
-            frame,
-            lambda tol: GeneralizedLinearRegressor(
-                family="binomial", alpha=1 / len(y), l1_ratio=0, gradient_tol=tol
-            ),
-        )
+        found["glum"] = frame, partial(glum, len(y), 1, 0)
     return found
+
+
+def glum(rows, strength, l1_ratio, tol):
+    return GeneralizedLinearRegressor(
+        family="binomial", alpha=strength / rows, l1_ratio=l1_ratio, gradient_tol=tol
+    )
 
 
 def probabilities(model, design):
@@ -126,7 +127,7 @@ def fastest_peer(candidates, y, optimum, predict=probabilities):
     """A peer is given up once a fit that is still too rough takes longer than the best so far."""
     best = (np.inf, "none")
     for name, (design, make) in candidates.items():
-        tolerance = 1e-3
+        tolerance = 1e-4
         while tolerance > 1e-14:
             began = time.perf_counter()
             model = make(tolerance).fit(design, y)
@@ -137,7 +138,7 @@ def fastest_peer(candidates, y, optimum, predict=probabilities):
                     with threadpool_limits(threads):
                         seconds, _ = best_time(partial(make(tolerance).fit, design, y), 0.5, 1)
                     best = min(best, (seconds, name))
-            if error <= 1e-5 or first > 1.5 * best[0] + 0.1:
+            if error <= 1e-5 or first > 1.2 * best[0] + 0.05:
                 break
             tolerance /= 10 if error > 1e-3 else 3
     return best

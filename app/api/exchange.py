@@ -10,6 +10,7 @@ from fastapi.responses import StreamingResponse
 
 from app.api.bodies import CHUNK, JSON
 from app.api.metrics import Metrics
+from app.disk import close_aside
 from app.service.calls import INLINE_BYTES
 from app.service.service import Service, Submission, Task
 
@@ -58,7 +59,9 @@ async def respond(server: Server, task: Task | str, submission: Submission) -> R
 
 
 async def _stream(file: IO[bytes]) -> AsyncIterator[bytes]:
-    with file:
+    try:
         while chunk := file.read(2 * CHUNK):
             yield chunk
             await asyncio.sleep(0)
+    finally:
+        close_aside(file)

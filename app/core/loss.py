@@ -6,7 +6,8 @@ import numpy as np
 
 from app.core.blocks import Floats, Ints
 
-_SIGNS = np.array([[1.0], [-1.0]])
+_CLASS_SIGNS = np.array([[-1.0], [1.0]])
+_ERROR_SIGNS = np.array([1.0, -1.0])  # by label: the way that a score goes wrong
 _LINEAR_FROM = 36.0  # beyond this, log(1 + eᵗ) is t to the last bit
 
 
@@ -30,7 +31,7 @@ def softmax(scores: Floats) -> Floats:
 def class_probabilities(scores: Floats, one_vs_rest: bool = False) -> Floats:
     """One row per class, also for the single score of two classes."""
     if len(scores) == 1:
-        return sigmoid(scores * _SIGNS[::-1])
+        return sigmoid(scores * _CLASS_SIGNS)
     return softmax(class_logits(scores, one_vs_rest))
 
 
@@ -57,7 +58,7 @@ def logit(probability: float) -> float:
 def cross_entropy(scores: Floats, labels: Ints) -> tuple[Floats, Floats]:
     """Each row's loss, and its slope in the scores: probability less label. Overwrites `scores`."""
     if len(scores) == 1:
-        signs = _SIGNS[:, 0].take(labels)
+        signs = _ERROR_SIGNS.take(labels)
         scores *= signs
         odds = np.exp(np.minimum(scores, _LINEAR_FROM))
         losses = np.maximum(np.log1p(odds), scores)[0]

@@ -11,7 +11,7 @@ from app.core.loss import class_logits, class_probabilities, cross_entropy, deci
 BINS = 20
 """Of probability, for calibration and the table by threshold."""
 
-EXACT_UP_TO = 500_000
+EXACT_UP_TO = 200_000
 """Rows × outputs up to which ROC AUC and average precision rank every score."""
 
 _GRID_CELLS = 1 << 17
@@ -127,10 +127,11 @@ def areas(ranking: Floats) -> tuple[float, float] | None:
 
 def roc_curve(ranking: Floats, points: int = 200) -> Floats:
     """At most about `points` of (false positive rate, true positive rate), evenly along it."""
-    rates = np.vstack([[0.0, 0.0], ranking.cumsum(axis=0) / ranking.sum(axis=0)])
-    chosen = np.searchsorted(rates.sum(axis=1), np.linspace(0, 2, points))
-    curve: Floats = rates[np.unique(chosen.clip(max=len(rates) - 1))]
-    return curve
+    false, true = (np.append(0.0, weights.cumsum() / weights.sum()) for weights in ranking.T)
+    chosen = np.unique(
+        np.searchsorted(false + true, np.linspace(0, 2, points)).clip(max=len(ranking))
+    )
+    return np.column_stack([false[chosen], true[chosen]])
 
 
 def precision_recall_f1(confusion: Floats) -> tuple[float | None, ...]:

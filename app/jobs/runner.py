@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import IO, Any
 
+from app.disk import close_aside
 from app.errors import ConflictError, LogitdError
 from app.jobs.pool import POLL_SECONDS, Pool
 from app.jobs.store import Job, JobStore
@@ -33,7 +34,7 @@ class Runner:
             raise
         task = asyncio.create_task(self._run(job.id, name, arguments, body, self.tasks[-1:]))
         self.tasks.append(task)
-        for finish in (self.tasks.remove, lambda _: ticket.close(), lambda _: body.close()):
+        for finish in (self.tasks.remove, lambda _: ticket.close(), lambda _: close_aside(body)):
             task.add_done_callback(finish)
         return job, task
 

@@ -1,6 +1,6 @@
 """Exact explanations: how far each column moves a row's score from the average training row's."""
 
-import math
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -22,59 +22,57 @@ def explain(
     direction: str | None,
 ) -> list[dict[str, Any]]:
     binary = model.layout.outputs == 1
-    outputs = np.zeros_like(decisions) if binary else decisions
-    bases, moves = _contributions(model, scored, outputs)
-    pushes = {"up": moves, "down": -moves, None: np.abs(moves)}[direction]
+    outputs = decisions * (not binary)
+    bases, moves = model.average_scores[outputs], _contributions(model, scored, outputs)
+    pushes = np.abs(moves) if direction is None else moves if direction == "up" else -moves
     rows = np.arange(len(moves))[:, None]
-    top = np.argsort(-pushes, axis=1, kind="stable")[:, :most]
+    top = (-pushes).argsort(axis=1, kind="stable")[:, :most]
     shown = pushes[rows, top] > (0 if direction else -1)
     moves = moves[rows, top]
     rests = scored.scores[outputs, rows[:, 0]] - bases - (moves * shown).sum(axis=1)
 
     names = [feature.name for feature in model.encoder.used]
-    values = _values(table, scored, markers, set(top.ravel().tolist()))
-    labels = model.labels[np.ones_like(decisions) if binary else decisions]
-    columns = (labels, bases, top, moves, shown.sum(axis=1), rests)
+    values = _values(table, scored, markers)[rows, top]
+    reasons = [
+        {"feature": names[index], "value": value, "contribution": move}
+        for index, value, move in zip(
+            *(a[shown].tolist() for a in (top, values, moves)), strict=True
+        )
+    ]
+    labels = model.labels[outputs + binary].tolist()
+    spans = pairwise([0, *shown.sum(axis=1).cumsum().tolist()])
     return [
-        {
-            "class": label,
-            "base": base,
-            "contributions": [
-                {"feature": names[j], "value": values[j][row], "contribution": move}
-                for j, move in zip(features[:count], sizes, strict=False)
-            ],
-            "rest": rest,
-        }
-        for row, (label, base, features, sizes, count, rest) in enumerate(
-            zip(*(column.tolist() for column in columns), strict=True)
+        {"class": label, "base": base, "contributions": reasons[start:stop], "rest": rest}
+        for label, base, (start, stop), rest in zip(
+            labels, bases.tolist(), spans, rests.tolist(), strict=True
         )
     ]
 
 
-def _contributions(model: Model, scored: Scored, outputs: Ints) -> tuple[Floats, Floats]:
-    """Each row's base, and its (rows, used features) contributions, for the given outputs."""
-    layout, design, coefficients = model.layout, scored.design, model.coefficients
-    slopes = coefficients[:, : layout.numbers]
-    # The coefficient of a category's unseen level is its average effect.
-    usual = coefficients[:, [levels.stop - 1 for levels in layout.categories]]
-    bases = coefficients[:, -1] + slopes @ model.averages + usual.sum(axis=1)
-    moves = (design.numbers - model.averages) * slopes[outputs]
+def _contributions(model: Model, scored: Scored, outputs: Ints) -> Floats:
+    """(rows, used features), for each row's given output."""
+    layout, design = model.layout, scored.design
+    moves: Floats = (design.numbers - model.averages) * model.coefficients[
+        outputs, : layout.numbers
+    ]
     if layout.gaps:
         moves[:, layout.gaps] += moves[:, layout.flags]
-    effects = coefficients[outputs, design.codes].T - usual[outputs]
-    return bases[outputs], np.hstack([moves[:, : layout.flags.start], effects])
+        moves = moves[:, : layout.flags.start]
+    if not layout.levels:
+        return moves
+    effects = model.coefficients[outputs, design.codes].T - model.average_effects[outputs]
+    return np.hstack([moves, effects])
 
 
-def _values(
-    table: Table, scored: Scored, markers: Markers, wanted: set[int]
-) -> dict[int, list[Any]]:
-    places, found = scored.design.places, {}
-    for index in wanted:
-        if index < len(places.numbers):
-            numbers = table.numbers([places.numbers[index]], markers)[:, 0].tolist()
-            found[index] = [None if math.isnan(number) else number for number in numbers]
-        else:
-            values, codes = table.column(places.categories[index - len(places.numbers)])
-            levels = [spelling(value) or None for value in values]
-            found[index] = [levels[code] for code in codes.tolist()]
-    return found
+def _values(table: Table, scored: Scored, markers: Markers) -> Floats:
+    """(rows, used features) as they were sent. A number's gap is NaN, which JSON writes as null."""
+    places = scored.design.places
+    numbers = table.numbers(places.selector, markers)
+    if not places.categories:
+        return numbers
+    values = np.empty((table.rows, numbers.shape[1] + len(places.categories)), object)
+    values[:, : numbers.shape[1]] = numbers
+    for index, position in enumerate(places.categories, numbers.shape[1]):
+        levels, codes = table.column(position)
+        values[:, index] = np.array([spelling(level) or None for level in levels], object)[codes]
+    return values

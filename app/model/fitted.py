@@ -75,6 +75,18 @@ class Model:
         return np.array(values, object if isinstance(values[0], str) else None)
 
     @cached_property
+    def average_effects(self) -> Floats:
+        """(outputs, categories): it is the coefficient of each category's unseen level."""
+        return self.coefficients[:, [levels.stop - 1 for levels in self.layout.categories]]
+
+    @cached_property
+    def average_scores(self) -> Floats:
+        """The average training row's."""
+        numbers = self.coefficients[:, : self.layout.numbers] @ self.averages
+        scores: Floats = self.coefficients[:, -1] + numbers + self.average_effects.sum(axis=1)
+        return scores
+
+    @cached_property
     def _reach(self) -> float:
         return 1e306 / max(float(np.abs(self.coefficients).sum(axis=1).max()), 1.0)
 

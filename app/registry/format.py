@@ -6,7 +6,7 @@ docs/operations.md states the format. A change to it raises FORMAT and adds a mi
 import hashlib
 import io
 import pickle
-from dataclasses import asdict
+from dataclasses import fields
 from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
@@ -39,7 +39,8 @@ def dump(stored: Stored) -> bytes:
 
     model = stored.model
     settings = {
-        "encoder": asdict(model.encoder),
+        "encoder": _fields(model.encoder)
+        | {"features": list(map(_fields, model.encoder.features))},
         "classes": model.classes.values,
         "one_vs_rest": model.one_vs_rest,
         "threshold": model.threshold,
@@ -97,7 +98,11 @@ def _model(contents: dict[str, Any]) -> Model:
     )
 
 
-def _frozen(fields: dict[str, Any]) -> dict[str, Any]:
+def _fields(record: Encoder | Feature) -> dict[str, Any]:
+    return {field.name: getattr(record, field.name) for field in fields(record)}
+
+
+def _frozen(values: dict[str, Any]) -> dict[str, Any]:
     return {
-        name: tuple(value) if isinstance(value, list) else value for name, value in fields.items()
+        name: tuple(value) if isinstance(value, list) else value for name, value in values.items()
     }

@@ -7,10 +7,10 @@ every request and take no lock, so all processes see a change as soon as it is m
 import os
 import re
 import secrets
+import time
 from collections import OrderedDict
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -24,6 +24,7 @@ from app.registry import format as file_format
 from app.registry.format import DamagedError, Stored
 
 _NAME = re.compile(MODEL_NAME)
+_COARSEST_TICK_SECONDS = 2
 _BYTES_PER_TERM = 400  # of a loaded model, beside its coefficients
 
 
@@ -48,6 +49,7 @@ class Registry:
         self.folder = folder.absolute()
         self._root = str(self.folder)
         self._room = cache_bytes
+        self._states: dict[str, tuple[tuple[int, int], State]] = {}
         self._cache: OrderedDict[tuple[str, str, int], tuple[Loaded, int]] = OrderedDict()
 
     def states(self) -> Iterator[tuple[str, State]]:
@@ -159,22 +161,24 @@ class Registry:
     def _read_state(self, name: str) -> State | None:
         if not _NAME.fullmatch(name):
             return None
+        path = f"{self._root}/{name}/state.json"
         try:
-            descriptor = os.open(f"{self._root}/{name}/state.json", os.O_RDONLY)
-            try:
-                data = os.read(descriptor, 16_384)
-                if len(data) == 16_384:
-                    data += os.read(descriptor, os.fstat(descriptor).st_size)
-            finally:
-                os.close(descriptor)
-            return _parse_state(data)
+            found = os.stat(path)
+            seen, state = self._states.get(name, (None, None))
+            if seen != (found.st_ino, found.st_mtime_ns):
+                # A file so new could be replaced within the same tick of the file system's clock.
+                settled = time.time() - found.st_mtime > _COARSEST_TICK_SECONDS
+                with open(path, "rb", buffering=0) as file:
+                    state = _parse_state(file.read())
+                if settled:
+                    self._states[name] = (found.st_ino, found.st_mtime_ns), state
         except (FileNotFoundError, NotADirectoryError):
             return None
         except (OSError, ValueError, TypeError, KeyError):
             raise _damaged_state(name) from None
+        return state
 
 
-@lru_cache(maxsize=1_024)
 def _parse_state(data: bytes) -> State:
     fields = orjson.loads(data)
     numbers = tuple(map(int, fields["versions"]))

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import IO, Any, NamedTuple
 
 from app.data.access import check_source
+from app.disk import close_aside
 from app.errors import TooLargeError
 from app.jobs.pool import Pool
 from app.jobs.runner import Runner
@@ -64,16 +65,15 @@ class Service:
     async def in_helper(self, task: str, submission: Submission) -> tuple[Reply, IO[bytes]]:
         """The reply, with its bytes in a file that the caller closes."""
         arguments = (self.settings, task, submission.call._replace(body=b""))
-        with submission.file() as body:
-            out = tempfile.TemporaryFile()  # noqa: SIM115
-            try:
-                async with self.helpers:
-                    return await self.pool.run(
-                        "app.service.helper:answer", arguments, [body, out]
-                    ), out
-            except BaseException:
-                out.close()
-                raise
+        body, out = submission.file(), tempfile.TemporaryFile()  # noqa: SIM115
+        try:
+            async with self.helpers:
+                return await self.pool.run("app.service.helper:answer", arguments, [body, out]), out
+        except BaseException:
+            close_aside(out)
+            raise
+        finally:
+            close_aside(body)
 
     async def submit_training(self, submission: Submission) -> tuple[Job, "asyncio.Task[Any]"]:
         call, body = submission.call, submission.file()

@@ -105,6 +105,8 @@ def evident_mark(texts: Iterable[str]) -> Mark | None:
         if "." in text or "," in text:
             point, comma = readings(text)
             votes += (comma is None) - (point is None)
+            if abs(votes) > 3:
+                break
     return "point" if votes > 0 else "comma" if votes < 0 else None
 
 

@@ -3,12 +3,13 @@
 import codecs
 import csv
 import io
+import re
 import tempfile
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
-from typing import BinaryIO, cast
+from typing import BinaryIO, NamedTuple, cast
 
 import charset_normalizer
 import numpy as np
@@ -21,7 +22,7 @@ from app.errors import BadInputError, counted, quote
 from app.limits import MB
 from app.options import ReadOptions
 from app.tables.arrow import to_table
-from app.tables.cells import MISSING, Mark, evident_mark, fold, is_number
+from app.tables.cells import Mark, evident_mark, is_number
 from app.tables.header import find_header, usual_width
 from app.tables.opened import File, Opened, Wanted
 from app.tables.table import Table
@@ -29,12 +30,16 @@ from app.tables.table import Table
 SEPARATORS = "\t;|,"  # where two fit equally well, the comma is the likelier to be inside cells
 LONGEST_LINE = 16 * MB
 HEAD_LINES = 200
+SCANNED_MB = 1_024
+
+_SPACED_QUOTE = re.compile(rb'"(?<=[,;|\t] ")')
 
 csv.field_size_limit(LONGEST_LINE)
 
 
 def open_delimited(file: File, expected: Collection[str], options: ReadOptions) -> Opened:
-    encoding = _encoding(file, options.encoding)
+    scan = _scan(file)
+    encoding = _encoding(scan.foreign, options.encoding)
     lines = _head(file, encoding)
     separator = max(SEPARATORS, key=lambda candidate: _fit(lines, candidate))
     if _fit(lines, separator) == 0:
@@ -49,6 +54,7 @@ def open_delimited(file: File, expected: Collection[str], options: ReadOptions) 
     text = Delimited(
         file=file,
         encoding=encoding,
+        scan=scan._replace(foreign=b""),
         separator=separator,
         skipped_lines=ends[start],
         width=len(header.names),
@@ -59,7 +65,29 @@ def open_delimited(file: File, expected: Collection[str], options: ReadOptions) 
     return Opened(header, estimate, lambda wanted: [partial(text.read, wanted)] * bool(body), notes)
 
 
-def _encoding(file: File, given: str | None) -> str:
+class Scan(NamedTuple):
+    """What a quick look through the bytes shows."""
+
+    foreign: bytes
+    """The first stretch that is not ASCII, which is all that can tell the encoding."""
+    quotes: bool
+    spaced_quotes: bool
+    """As in `1, "a, b"`, which Arrow would take literally."""
+
+
+def _scan(file: File) -> Scan:
+    foreign, quotes, spaced = b"", False, False
+    with file.open() as stream:
+        for _ in range(SCANNED_MB):
+            if not (piece := stream.read(MB) + stream.readline(MB)):
+                return Scan(foreign, quotes, spaced)
+            foreign = foreign or (b"" if piece.isascii() else piece)
+            if b'"' in piece:
+                quotes, spaced = True, spaced or bool(_SPACED_QUOTE.search(piece))
+    return Scan(foreign, True, spaced)
+
+
+def _encoding(sample: bytes, given: str | None) -> str:
     if given:
         try:
             io.TextIOWrapper(io.BytesIO(), given)
@@ -68,9 +96,6 @@ def _encoding(file: File, given: str | None) -> str:
                 "invalid_option", f"No `encoding` is named {quote(given)}."
             ) from None
         return given
-    with file.open() as stream:  # ASCII says nothing about the encoding of the rest
-        pieces = islice(iter(lambda: stream.read(MB) + stream.readline(MB), b""), 1_024)
-        sample = next((piece for piece in pieces if not piece.isascii()), b"")
     match = charset_normalizer.from_bytes(sample).best()
     if match is None:
         detail = "The file is not CSV text, Parquet or xlsx. If it is text, set `encoding`."
@@ -92,7 +117,7 @@ def _head(file: File, encoding: str) -> list[str]:
     for line in islice(_lines(file, encoding), HEAD_LINES):
         lines.append(line)
         size += len(line)
-        if size > MB // 8 and len(lines) > 8:
+        if size > MB // 32 and len(lines) > 20:
             break
     return lines
 
@@ -109,11 +134,13 @@ def _fit(lines: list[str], separator: str) -> float:
 
 def _mark(rows: list[list[str]], separator: str) -> Mark:
     """One decimal mark for the file, by the votes of its columns of numbers."""
-    votes = []
-    for column in islice(zip(*filter(None, rows), strict=False), 200):
-        cells = [cell for cell in set(column) if "." in cell or "," in cell][:30]
-        if cells and all(is_number(cell) or fold(cell) in MISSING for cell in cells):
-            votes.append(evident_mark(cells))
+    votes: list[Mark] = []
+    for column in zip(*filter(None, rows), strict=False):
+        cells = [cell for cell in column if "." in cell or "," in cell]
+        if all(map(is_number, cells[:5])) and (mark := evident_mark(cells)):
+            votes.append(mark)
+        if len(votes) > 8:
+            break
     points, commas = votes.count("point"), votes.count("comma")
     if not points and not commas:
         return "unknown" if separator == ";" else "likely point"
@@ -124,6 +151,7 @@ def _mark(rows: list[list[str]], separator: str) -> Mark:
 class Delimited:
     file: File
     encoding: str
+    scan: Scan
     separator: str
     skipped_lines: int
     width: int
@@ -131,7 +159,7 @@ class Delimited:
     longest_line: int
 
     def read(self, wanted: Wanted) -> Iterator[Callable[[], Table]]:
-        first_row, checked = 0, False
+        first_row, checked = 0, not self.scan.quotes
         for batch in self._batches():
             if not checked and any(map(_has_line_break, batch.columns)):
                 checked = True  # a quote that is never closed swallows lines in just this way
@@ -157,7 +185,7 @@ class Delimited:
             max(self.file.size // 4, MB // 2), max(4 * MB, 500 * self.longest_line), 32 * MB
         )
         utf8 = codecs.lookup(self.encoding).name in ("utf-8", "ascii")
-        spaced = self._has_spaced_quotes()
+        spaced = self.scan.spaced_quotes
         try:
             with self._respelt() if spaced else self.file.open() as stream:
                 yield from arrow_csv.open_csv(
@@ -171,7 +199,7 @@ class Delimited:
                     ),
                     arrow_csv.ParseOptions(
                         delimiter=self.separator,
-                        newlines_in_values=True,
+                        newlines_in_values=self.scan.quotes,
                         invalid_row_handler=self._judge,
                     ),
                     arrow_csv.ConvertOptions(
@@ -190,13 +218,6 @@ class Delimited:
 
     def _judge(self, row: arrow_csv.InvalidRow) -> str:
         return "error" if row.text.strip(f' \t"\x1a{self.separator}') else "skip"
-
-    def _has_spaced_quotes(self) -> bool:
-        """Whether quoted cells follow a space, as in `1, "a, b"`, which Arrow takes literally."""
-        if self.file.size > 64 * MB:
-            return any(f'{self.separator} "' in line for line in _head(self.file, self.encoding))
-        with self.file.open() as stream:
-            return f'{self.separator} "'.encode() in stream.read()
 
     def _respelt(self) -> BinaryIO:
         text = tempfile.TemporaryFile("w+", encoding="utf-8", newline="")  # noqa: SIM115

@@ -29,12 +29,12 @@ def usual_width(rows: Sequence[Row]) -> int:
 
 def find_header(rows: Sequence[Row], expected: Collection[str], options: ReadOptions) -> Top:
     """`expected` are names that the caller or the model uses; they single out the header."""
-    places = [index for index, row in enumerate(rows) if _filled(row)]
+    places = [index for index, row in enumerate(rows) if "".join(row).strip()]
     if not places:
         raise BadInputError("no_rows", "The file is empty.")
     filled = [[tidy(cell) for cell in rows[index]] for index in places]
     width = usual_width(filled)
-    typical = max(map(_filled, filled[len(filled) // 2 :]))
+    typical = max(map(_filled, filled[len(filled) // 2 :][:20]))
     full = [i for i, row in enumerate(filled[:SEARCHED_ROWS]) if 2 * _filled(row) > typical] or [0]
     expected = options.feature_names or expected
 

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import sys
+import urllib.request
 from pathlib import Path
 
 import numpy as np
@@ -53,13 +54,14 @@ async def kserve(binary):
 
 def mlserver():
     import pandas as pd
-    import requests
     from mlserver.codecs import NumpyCodec, PandasCodec, StringCodec
     from mlserver.types import InferenceResponse
 
+    pd.options.future.infer_string = False  # the codec does not know pandas 3's string type
     request = PandasCodec.encode_request(pd.DataFrame(columns), use_bytes=False)
-    reply = requests.post(f"http://{address}/v2/models/named/infer", json=request.model_dump())
-    labels, shares = InferenceResponse.model_validate_json(reply.text).outputs
+    url, body = f"http://{address}/v2/models/named/infer", request.model_dump_json().encode()
+    reply = urllib.request.urlopen(url, body).read()
+    labels, shares = InferenceResponse.model_validate_json(reply).outputs
     return {
         "named": NumpyCodec.decode_output(shares),
         "labels": np.array(StringCodec.decode_output(labels)),

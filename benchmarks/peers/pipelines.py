@@ -12,8 +12,12 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 sklearn.set_config(assume_finite=True)
 
 
-def pipeline(frame, solver="newton-cholesky", tol=1e-10, dense=False):
-    model = LogisticRegression(solver=solver, tol=tol, max_iter=5_000)
+def classifier(solver, tol):
+    return LogisticRegression(solver=solver, tol=tol, max_iter=5_000)
+
+
+def pipeline(frame, dense=True):
+    model = classifier("newton-cholesky", 1e-10)
     numbers = list(frame.select_dtypes("number"))
     gaps = [name for name in numbers if frame[name].hasnans]
     categories = [name for name in frame if name not in numbers]
@@ -35,5 +39,5 @@ if __name__ == "__main__":
     for name in ("numbers", "named"):
         x = pd.read_csv(f"{name}.csv")
         y = x.pop("y")
-        fitted = pipeline(x, dense=True).fit(x.to_numpy() if name == "numbers" else x, y)
+        fitted = pipeline(x).fit(x.to_numpy() if name == "numbers" else x, y)
         joblib.dump(fitted, f"{name}.joblib")

@@ -25,7 +25,9 @@ class Scorer(kserve.Model):
 if __name__ == "__main__":
     # KServe has no setting for its address, and a benchmark should stay on loopback.
     configure = uvicorn.Config.__init__
-    uvicorn.Config.__init__ = lambda *given, **named: configure(*given, **named | {"host": "127.0.0.1"})
+    uvicorn.Config.__init__ = lambda *given, **named: configure(
+        *given, **named | {"host": "127.0.0.1"}
+    )
     numbers, named = load()
     kserve.ModelServer().start(
         [Scorer("numbers", numbers, np.array), Scorer("named", named, pd.DataFrame)]

@@ -1,5 +1,6 @@
 import hashlib
 import json
+import os
 import pickle
 import shutil
 from concurrent.futures import ThreadPoolExecutor
@@ -113,6 +114,16 @@ def test_a_damaged_or_foreign_file_gives_503_and_runs_nothing(tmp_path):
         (folder / "state.json").unlink()  # training anew must not take the versions for strays
         refused(server.send("/train", BASE_X, labels=BASE_Y), "damaged_model", status=503)
         assert (folder / "v7.joblib").exists()
+
+
+def test_a_state_that_has_long_been_cached_is_seen_to_change(server):
+    for _ in range(2):
+        server.train(BASE_X, BASE_Y)
+    os.utime(server.models / "default" / "state.json", (1e9, 1e9))
+    elsewhere = Registry(server.models, cache_bytes=10**6)
+    assert [elsewhere.load("default", None).version for _ in range(2)] == [2, 2]
+    server.http.put("/models/default/live", json={"version": 1})
+    assert elsewhere.load("default", None).version == 1
 
 
 def test_the_cache_keeps_to_its_bound(server):

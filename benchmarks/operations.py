@@ -1,0 +1,171 @@
+"""How the service behaves while it runs: python -m benchmarks.operations [words]"""
+
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+
+import psutil
+
+from benchmarks.common import (
+    MB,
+    as_bytes,
+    best_time,
+    chosen,
+    head,
+    line,
+    mixed_frame,
+    ms,
+    numbers_frame,
+)
+from benchmarks.files import post
+from benchmarks.load import as_json, load
+from tests.server import Server, wait_for
+
+FRAME = numbers_frame(2_000, 30)
+ONE_ROW = {"features": FRAME.to_numpy()[:1, :30].tolist()}
+WITHOUT_METRICS = """
+from app.api.metrics import Metrics
+from app.cli.main import main
+Metrics.count_request = Metrics.count_rows = lambda *_: None
+main(["serve"])
+"""
+
+
+def trained(folder, **settings):
+    server = Server(folder, **settings)
+    server.train(as_bytes(FRAME, "csv"), target="y")
+    return server
+
+
+def latency(folder):
+    big = numbers_frame(175_000, 30)
+    with trained(folder) as server, ThreadPoolExecutor() as pool:
+
+        def p99():
+            return statistics.median(
+                load(server.url, as_json("/predict", ONE_ROW), 2, 1).p99_ms for _ in range(3)
+            )
+
+        line("one-row p99, idle", f"{(idle := p99()):.2f} ms")
+        key = server.send(
+            "/jobs", as_bytes(big, "parquet"), target="y", solver="gd", epochs=100_000
+        ).json()["id"]
+        wait_for(lambda: server.job(key)["progress"])
+        line("during a long training", f"{(busy := p99()):.2f} ms, {busy / idle:.1f}× idle")
+        server.http.delete(f"/jobs/{key}")
+        bodies = {
+            "text/csv": as_bytes(big, "csv"),
+            "application/json": as_json("", {"features": big.to_numpy()[:, :30].copy("C")}).body,
+        }
+        for kind, body in bodies.items():
+            measuring, batches = pool.submit(p99), 0
+            while not measuring.done() and batches < 100:
+                post(server, "/predict", body, kind=kind)
+                batches += 1
+            busy = measuring.result()
+            line(
+                f"during {batches} batches of {len(body) / MB:.0f} MB, {kind}",
+                f"{busy:.2f} ms, {busy / idle:.1f}× idle",
+            )
+
+
+def memory(folder):
+    with trained(folder) as server:
+        worker, request = psutil.Process(server.process.pid), as_json("/predict", ONE_ROW)
+        load(server.url, request, 2)
+        before, requests = worker.memory_info().rss / MB, 0
+        for _ in range(100):
+            if requests < 10**6:
+                requests += load(server.url, request, 10).requests
+        line(
+            f"worker's memory before and after {requests:,} requests",
+            f"{before:.1f} MB, {worker.memory_info().rss / MB:.1f} MB",
+        )
+
+
+def overhead(folder):
+    request = as_json("/predict", ONE_ROW, Authorization="Bearer " + "k" * 32)
+    with (
+        trained(folder, api_key="k" * 32) as guarded,
+        Server(folder, [sys.executable, "-c", WITHOUT_METRICS]) as bare,
+    ):
+        time.sleep(2)
+        rates = [
+            [load(server.url, request, 1).rate for server in (guarded, bare)] for _ in range(9)
+        ]
+    line(
+        "request rate lost to keys and metrics",
+        f"{1 - statistics.median(a / b for a, b in rates):.1%}",
+    )
+
+
+def many_models(folder):
+    with trained(folder) as server:
+        for _ in range(19):
+            server.train(ONE_ROW["features"] * 2, [0, 1], model="m0")
+        server.train(as_bytes(FRAME, "csv"), target="y", model="m0")
+    made = 1
+    for count in (100, 1_000):
+        for index in range(made, count):
+            shutil.copytree(server.models / "m0", server.models / f"m{index}")
+        made, began = count, time.perf_counter()
+        with Server(folder) as server:
+            server.predict(ONE_ROW["features"], model="m99")
+            start = time.perf_counter() - began
+            listing, _ = best_time(partial(server.http.get, "/models"))
+            line(
+                f"{count:,} models of 20 versions: start to first prediction; GET /models",
+                f"{start:.2f} s; {ms(listing)} ms",
+            )
+
+
+def interfaces(folder):
+    with Server(folder) as server:
+        for rows in (10_000, 100_000):
+            (file := Path(folder) / "table.csv").write_bytes(as_bytes(mixed_frame(rows), "csv"))
+            commands = {
+                "train": [file, "--target", "y"],
+                "predict": [file],
+                "evaluate": [file],
+                "models": [],
+                "promote": ["default", "1"],
+                "--help": [],
+            }
+            seconds = [
+                best_time(partial(run_command, server, name, *rest), 1)[0]
+                for name, rest in commands.items()
+            ]
+            line(
+                f"`logitd` {', '.join(commands)}; {rows:,} rows",
+                ", ".join(f"{s:.2f}" for s in seconds) + " s",
+            )
+            evaluating, _ = best_time(
+                partial(post, server, "/models/default/evaluate", file.read_bytes()), 1
+            )
+            line(f"evaluate over HTTP, {rows:,} rows", f"{ms(evaluating)} ms")
+        plots = ("odds", "confusion", "roc", "calibration", "scores", "loss")
+        for turn in ("first", "later"):
+            began = time.perf_counter()
+            for plot in plots:
+                server.http.get(f"/models/default/versions/1/plots/{plot}").raise_for_status()
+            line(f"a model page's six plots, {turn}", f"{time.perf_counter() - began:.2f} s")
+
+
+def run_command(server, *arguments):
+    url = [] if arguments == ("--help",) else ["--url", server.url]
+    subprocess.run([sys.executable, "-m", "app", *arguments, *url], check=True, capture_output=True)
+
+
+if __name__ == "__main__":
+    head("what", "measured")
+    for case in chosen(
+        {case.__name__: case for case in (latency, memory, overhead, many_models, interfaces)}
+    ).values():
+        with tempfile.TemporaryDirectory() as home:
+            case(home)
