@@ -169,7 +169,7 @@ def started(name, folder):
     with (folder / f"{name}.log").open("wb") as log:
         began = time.perf_counter()
         process = psutil.Popen(
-            command, cwd=folder, env=env, stdout=log, stderr=log, start_new_session=True
+            command, cwd=folder, env=env, stdout=log, stderr=log, process_group=0
         )
     try:
         wait_for(answers)

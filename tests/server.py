@@ -57,7 +57,7 @@ class Server:
         ]
         with self.log.open("ab") as log:
             self.process = subprocess.Popen(
-                command, env=env, cwd=cwd, stdout=log, stderr=log, start_new_session=True
+                command, env=env, cwd=cwd, stdout=log, stderr=log, process_group=0
             )
         wait_for(lambda: self.process.poll() is not None or answers(f"{self.url}/health"))
         assert self.process.poll() is None, self.log.read_text()

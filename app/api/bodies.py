@@ -4,6 +4,7 @@ import asyncio
 import tempfile
 import zlib
 from collections.abc import AsyncGenerator, AsyncIterator, Mapping
+from typing import IO
 from urllib.parse import parse_qsl
 
 from fastapi import Request
@@ -130,14 +131,21 @@ async def _gather(chunks: AsyncIterator[bytes], call: Call) -> Submission:
         return Submission(call._replace(body=b"".join(held)))
     spool = tempfile.TemporaryFile()  # noqa: SIM115 - the submission's receiver closes it
     try:
-        spool.writelines(held)
+        for chunk in held:
+            await _write(spool, chunk)
         async for chunk in chunks:
-            spool.write(chunk)
-            await asyncio.sleep(0)
+            await _write(spool, chunk)
     except BaseException:
         spool.close()
         raise
     return Submission(call, spool)
+
+
+async def _write(spool: IO[bytes], chunk: bytes) -> None:
+    """In small steps, between which other requests are answered."""
+    for start in range(0, len(chunk), 2 * CHUNK):
+        spool.write(memoryview(chunk)[start : start + 2 * CHUNK])
+        await asyncio.sleep(0)
 
 
 async def _receive_form(

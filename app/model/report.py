@@ -10,7 +10,7 @@ from app.core.metrics import Tally
 from app.core.scaling import Scaling
 from app.core.sources import Source
 from app.errors import listing
-from app.model.description import Epoch, FeatureSummary, Plane, Training
+from app.model.description import Epoch, FeatureSummary, Metrics, Plane, Training
 from app.model.fitted import Model
 from app.model.quality import counts
 from app.model.recipe import Fit
@@ -19,6 +19,7 @@ from app.notes import Note
 from app.options import TrainOptions
 from app.tables.encoder import Encoder
 
+_ROWS_TO_JUDGE = 30
 _PLANE_STEPS = 48
 _PLANE_CLASSES = 30
 
@@ -86,7 +87,12 @@ def _history(fit: Fit, whole: Scaling) -> list[Epoch]:
 
 
 def fit_notes(
-    model: Model, options: TrainOptions, fit: Fit, tally: Tally, counts_only: bool
+    model: Model,
+    options: TrainOptions,
+    fit: Fit,
+    tally: Tally,
+    held: Metrics | None,
+    counts_only: bool,
 ) -> list[Note]:
     never = [
         v for v, n in zip(model.classes.values, tally.confusion.sum(axis=0), strict=True) if not n
@@ -108,6 +114,14 @@ def fit_notes(
             options.solver != "auto"
             and any(s.losses[-1][0] > 1.1 * s.losses[0][0] for s in solutions),
             "The loss ended higher than it was after the first epoch. Lower `learning_rate`.",
+        ),
+        "no_better_than_baseline": (
+            held is not None
+            and held.rows >= _ROWS_TO_JUDGE
+            and held.log_loss > held.baseline_log_loss
+            and options.class_weight == "none",
+            "On held-out rows its probabilities are no better than the classes' shares. "
+            "Try `regularization` auto, more rows, or other columns.",
         ),
         "regularization_chosen": (
             options.regularization == "auto",

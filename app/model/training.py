@@ -83,7 +83,7 @@ def train(
         *validation.notes,
         *collinearity_notes(fit, terms),
         *leak_notes(blocks, fit, terms, metrics),
-        *report.fit_notes(model, options, fit, tally, counts_only),
+        *report.fit_notes(model, options, fit, tally, held_metrics, counts_only),
     ]
     summary = Report(
         classes=list(classes),

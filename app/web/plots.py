@@ -90,8 +90,11 @@ class Pictures:
             axes.plot([low, high], [place, place], color=GREY)
             axes.plot(ratio, place, "o", color=ORANGE if ratio > 1 else BLUE)
         axes.axvline(1, color=GREY, lw=0.8)
+        against = "" if self.binary or self.model.one_vs_rest else f" against {self.classes[0]}"
         part = f"; {len(shown)} largest of {len(rows):,}" if len(rows) > len(shown) else ""
-        axes.set(xscale="log", xlabel=f"odds ratio{part}", ylim=(-0.7, max(len(shown), 1) - 0.3))
+        axes.set(
+            xscale="log", xlabel=f"odds ratio{against}{part}", ylim=(-0.7, max(len(shown), 1) - 0.3)
+        )
         low, high = np.log10(axes.get_xlim())
         if high - low < 2.5:
             steps = (1, 2, 5) if high - low > 0.8 else (1, 1.2, 1.5, 2, 3, 5, 7, 8.5)
@@ -158,10 +161,11 @@ class Pictures:
                 counts,
                 np.linspace(0, 1, len(counts) + 1),
                 fill=True,
-                alpha=0.6,
+                alpha=0.35,
                 color=colour,
                 label=f" {name}",
             )
+            axes.stairs(counts, np.linspace(0, 1, len(counts) + 1), color=colour, lw=1.3)
         if self.binary:
             threshold = self.report["threshold"]
             axes.axvline(threshold, color="black", lw=1, ls="--", label=f" threshold {threshold:g}")

@@ -59,6 +59,9 @@ def test_noise_scores_no_better_than_chance(server, options):
         x = np.random.default_rng(seed).standard_normal((200, 60))
         model = server.train(x, np.arange(200) % 2, seed=seed, **options)
         losses.append(model["metrics"]["validation"]["log_loss"])
+        assert ("no_better_than_baseline" in notes(model)) == (
+            losses[-1] > np.log(2) + 1e-12
+        ) or np.isclose(losses[-1], np.log(2))
     assert np.mean(losses) > np.log(2) - 0.005
 
 

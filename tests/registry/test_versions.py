@@ -55,7 +55,7 @@ def test_a_restart_changes_no_prediction(tmp_path):
         assert [job["state"] for job in server.http.get("/jobs").json()["jobs"]] == ["succeeded"]
 
 
-@pytest.mark.parametrize("folder", RELEASED or [None], ids=lambda folder: folder and folder.name)
+@pytest.mark.parametrize("folder", RELEASED, ids=lambda folder: folder.name)
 def test_models_stored_by_earlier_releases_open_whole(tmp_path, folder):
     shutil.copytree(folder / "models", tmp_path / "models")
     with Server(tmp_path) as server:

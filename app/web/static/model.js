@@ -5,17 +5,17 @@ import { count, el, figure, fixed, percent, section, soft, table } from "./dom.j
 import { usingSections } from "./using.js";
 import { versionsSection } from "./versions.js";
 
-const WARNINGS = ["label_leak", "not_converged", "class_never_predicted", "loss_rose", "no_features"];
+const WARNINGS = ["label_leak", "not_converged", "class_never_predicted", "loss_rose", "no_features", "no_better_than_baseline"];
 const MOST_NOTES = 6;
 const MOST_TERMS = 2000;
 const PLOTS = {
+  boundary: ["Decision boundary", "Shading is the predicted class; dots count training rows."],
   odds: ["Odds ratios", "Right of 1 raises the odds. Numbers count per standard deviation; lines are 95% intervals, where valid."],
   confusion: ["Confusion matrix", "Right answers lie on the diagonal."],
   roc: ["ROC curve", "The nearer the top left corner, the better the model ranks rows."],
   calibration: ["Calibration", "On the diagonal, the probabilities can be taken at their word."],
   scores: ["Scores", "The less the two groups overlap, the better."],
   loss: ["Loss in training", "Held-out loss that rises while training loss falls means overfitting."],
-  boundary: ["Decision boundary", "Shading is the predicted class; dots count training rows."],
 };
 
 export async function modelView(name, version, refresh) {

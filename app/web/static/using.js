@@ -1,7 +1,7 @@
 // Using a model: one row from a form, a whole file, or curl.
 
 import { call, get, hasKey } from "./api.js";
-import { alertBox, button, count, el, field, figure, guarded, option, percent, row, section, soft, submit, table } from "./dom.js";
+import { alertBox, button, count, el, field, guarded, option, percent, row, section, soft, submit, table } from "./dom.js";
 
 const FIELDS_SHOWN = 32;
 const REASONS = 6;
@@ -62,16 +62,17 @@ function answer({ classes, predictions: [label], probabilities: [shares], explan
   const others = classes.map((name, index) => [name, shares[index]]).filter(([name]) => name !== label)
     .sort((a, b) => b[1] - a[1]).slice(0, 3);
   const largest = Math.max(...why.contributions.map((c) => Math.abs(c.contribution)), 0.5);
-  const reasons = why.contributions.map(({ feature, value, contribution }) => {
+  const reasons = why.contributions.filter((c) => Math.abs(c.contribution) >= 0.005).map(({ feature, value, contribution }) => {
     const bar = el("span", { className: contribution > 0 ? "bar up" : "bar" });
     bar.style.width = `${(100 * Math.abs(contribution)) / largest}%`;
-    const effect = `${contribution > 0 ? "toward" : "away from"} ${why.class} (${figure(Number(contribution.toFixed(3)))})`;
+    const effect = `${contribution > 0 ? "toward" : "away from"} “${why.class}” by ${Math.abs(contribution).toFixed(2)}`;
     return [feature, value ?? "missing", effect, bar];
   });
   return [
-    el("h3", { className: "lead" }, `Prediction: ${label}, with probability ${percent(shares[classes.indexOf(label)])}`),
-    soft(others.map(([name, share]) => `${name} ${percent(share)}`).join(" · ")),
-    table(["Reason", "Value", "Moves the score", ""], reasons),
+    el("h3", { className: "answer" }, `Prediction: ${label}, with probability ${percent(shares[classes.indexOf(label)])}`),
+    soft(others.map(([name, share]) => `${percent(share)} for “${name}”`).join(" · ")),
+    reasons.length ? table(["Reason", "Value", "Moves the score", ""], reasons, "reasons")
+      : soft("This is an average row, so no column stands out. Change a value to see its effect."),
     ...notes.map((note) => soft(note.message)),
   ];
 }

@@ -38,7 +38,7 @@ export async function versionsSection(shown, refresh) {
   const older = button("Show older versions", guarded(error, showMore));
   async function showMore() {
     lines.push(...(await Promise.all(waiting.splice(0, AT_A_TIME).map(line))));
-    holder.replaceChildren(table(["", "Rows", "Accuracy", "Log loss", "ROC AUC", ""], lines, "numbers"));
+    holder.replaceChildren(table(["", "Rows", "Accuracy", "Log loss", "ROC AUC", ""], lines, "numbers versions"));
     older.hidden = !waiting.length;
   }
   await showMore();
