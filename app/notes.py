@@ -10,7 +10,7 @@ from app.errors import counted
 _SKIPPED = {
     "unlabelled_rows": "with no label",
     "weightless_rows": "with a weight of 0",
-    "empty_rows": "with nothing in them",
+    "empty_rows": "with only empty cells",
 }
 
 

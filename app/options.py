@@ -5,7 +5,7 @@ from difflib import get_close_matches
 from functools import cache
 from typing import Annotated, Any, Literal, Self, TypeVar, get_args, get_origin
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError, model_validator
 
 from app.errors import MAX_ENTRIES, BadInputError, quote
 from app.limits import MAX_COLUMNS, MAX_EPOCHS, MAX_FOLDS, MAX_NAME_LENGTH
@@ -205,24 +205,33 @@ def parse(schema: type[S], body: Mapping[str, Any], query: Iterable[tuple[str, s
     if not query:
         return _validate(schema, body)
     given: dict[str, Any] = {}
-    repeats = []
+    repeats: dict[str, set[str]] = {}
     for name, value in query:
         if name in IN_BODY_ONLY:
-            raise BadInputError(
-                "invalid_option", f"`{name}` belongs in a JSON body, not in the query."
-            )
+            raise BadInputError("invalid_option", f"`{name}` belongs in a JSON body, not a query.")
         if name in list_options(schema):
             given.setdefault(name, []).append(value)
         elif given.setdefault(name, value) != value:
-            repeats.append((name, value))
+            repeats.setdefault(name, set()).add(value)
     options = _validate(schema, {**given, **body})
-    for name, other in [*repeats, *((name, given[name]) for name in given if name in body)]:
-        value = getattr(options, name)
-        again = getattr(_validate(schema, {**given, **body, name: other}), name)
-        if str(again).lower() != str(value).lower():
-            detail = f"`{name}` is given twice, as {quote(value)} and {quote(again)}. Give it once."
-            raise BadInputError("conflicting_options", detail, [([name], "Given twice.")])
+    for name in repeats.keys() | (given.keys() & body.keys()):
+        for other in (given[name], *repeats.get(name, ())):
+            if not _means(schema, name, other, used := getattr(options, name)):
+                detail = f"`{name}` is given twice, as {quote(used)} and {quote(other)}."
+                raise BadInputError("conflicting_options", detail, [([name], "Given twice.")])
     return options
+
+
+def _means(schema: type[BaseModel], name: str, text: object, value: object) -> bool:
+    try:
+        return bool(_adapter(schema, name).validate_python(text) == value) or text == value
+    except ValidationError:
+        return False
+
+
+@cache
+def _adapter(schema: type[BaseModel], name: str) -> TypeAdapter[Any]:
+    return TypeAdapter(schema.model_fields[name].rebuild_annotation())
 
 
 def _validate(schema: type[S], values: Mapping[str, Any]) -> S:
@@ -238,6 +247,8 @@ def _validate(schema: type[S], values: Mapping[str, Any]) -> S:
         raise BadInputError("unknown_option", detail, entries)
     if problems[0]["type"] == "missing":
         raise BadInputError("invalid_option", f"`{name}` is required.", entries)
+    if problems[0]["type"] == "string_pattern_mismatch":
+        entries = [([name], str(schema.model_fields[name].description).rstrip("."))]
     reasons = ", or ".join(dict.fromkeys(text for place, text in entries if place == [name]))
     detail = f"`{name}` cannot be {quote(problems[0]['input'])}. {reasons}."
     raise BadInputError("invalid_option", detail, entries)

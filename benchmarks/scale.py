@@ -58,7 +58,7 @@ def with_dask_ml(address, source, x, optimum):
     """From the files to a model, for each solver at the loosest tolerance that is as accurate."""
     with Client(address):
         began = time.perf_counter()
-        frame = dd.read_parquet(source)
+        frame = dd.read_parquet(source).persist()
         rows, y = (
             part.to_dask_array(lengths=True).persist()
             for part in (frame.drop(columns="y"), frame.y)

@@ -1,6 +1,7 @@
 """Receiving a body within the limit: small ones into memory, others into a file."""
 
 import asyncio
+import re
 import tempfile
 import zlib
 from collections.abc import AsyncGenerator, AsyncIterator, Mapping
@@ -13,7 +14,7 @@ from starlette.formparsers import MultiPartException, MultiPartParser
 from starlette.requests import ClientDisconnect
 
 from app.errors import BadInputError, WrongTypeError, quote
-from app.limits import MAX_COLUMNS, check_body
+from app.limits import MAX_FIELD_BYTES, MAX_FORM_FIELDS, check_body
 from app.service.calls import INLINE_BYTES, Call
 from app.service.service import Submission
 
@@ -27,6 +28,7 @@ FILE_TYPES = (
 )
 CHUNK = 1 << 16
 
+_CHARSET = re.compile(rb'charset="?([\w.-]+)', re.IGNORECASE)
 _GZIP = b"\x1f\x8b"
 
 Query = list[tuple[str, str]]
@@ -36,6 +38,8 @@ async def receive_table(request: Request, limit: int, extras: Mapping[str, str])
     headers, text = request.scope["logitd.headers"], request.scope["query_string"]
     query: Query = parse_qsl(text.decode(errors="replace"), keep_blank_values=True) if text else []
     kind = headers.get(b"content-type", b"").partition(b";")[0].strip().lower().decode("latin-1")
+    if kind.startswith("text/") and (charset := _CHARSET.search(headers[b"content-type"])):
+        query += [] if "encoding" in dict(query) else [("encoding", charset[1].decode())]
     if kind == JSON or kind in FILE_TYPES:
         return await receive(request, limit, Call(kind == JSON, query, b"", extras))
     if kind == FORM:
@@ -156,7 +160,11 @@ async def _receive_form(
     stream = _unpacked(_chunks(request), limit, _coding(headers))
     try:
         form = await MultiPartParser(
-            request.headers, stream, max_files=1, max_fields=MAX_COLUMNS
+            request.headers,
+            stream,
+            max_files=1,
+            max_fields=MAX_FORM_FIELDS,
+            max_part_size=MAX_FIELD_BYTES,
         ).parse()
     except (MultiPartException, ValueError, LookupError) as error:
         why = error.message if isinstance(error, MultiPartException) else "It is malformed."

@@ -55,9 +55,7 @@ def error_response(path: str, failure: Exception) -> Response:
 
 async def handle(request: Request, failure: Exception) -> Response:
     """For the errors that FastAPI would otherwise answer in its own shape."""
-    return error_response(
-        request.scope["path"].removeprefix(request.scope.get("root_path", "")), failure
-    )
+    return error_response(request.scope["logitd.path"], failure)
 
 
 def _named(failure: Exception) -> LogitdError:

@@ -25,7 +25,7 @@ class Gate:
             await self.app(scope, receive, send)
             return
         began, status = time.perf_counter(), 0
-        path = scope["path"].removeprefix(scope.get("root_path", ""))
+        scope["logitd.path"] = path = scope["path"].removeprefix(scope.get("root_path", ""))
         scope["logitd.headers"] = headers = dict(scope["headers"])
 
         def watched(message: Message) -> Awaitable[None]:

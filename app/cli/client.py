@@ -1,5 +1,6 @@
 """Calls to a running service, with files streamed both ways."""
 
+import io
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -61,6 +62,8 @@ def upload(
 ) -> Iterator[dict[str, Any]]:
     """The parts of a request that sends this file. The service tells its kind from its bytes."""
     is_json = name.lower().removesuffix(".gz").endswith(".json")
+    if name == "-" and isinstance(sys.stdin.buffer, io.BufferedReader):
+        is_json = sys.stdin.buffer.peek().lstrip().startswith(b"{")
     headers = {"Content-Type": "application/json" if is_json else "text/csv", "Accept": accept}
     with sys.stdin.buffer if name == "-" else Path(name).open("rb") as file:
         size = Path(name).stat().st_size if Path(name).is_file() else 0

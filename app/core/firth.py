@@ -14,7 +14,7 @@ from scipy import linalg, special
 from app.core.blocks import Block, Floats, scores_of
 from app.core.hessian import hessian
 from app.core.loss import sigmoid
-from app.core.minimise import Solution, Watch, minimise
+from app.core.minimise import Solution, Watch, minimise, unwatched
 from app.core.newton import QuasiNewton, cholesky
 from app.core.problem import Point, Problem
 from app.core.solver import solve
@@ -23,6 +23,8 @@ from app.errors import BadInputError
 from app.limits import MAX_FIRTH_TERMS
 
 Z_95 = float(special.ndtri(0.975))
+
+_START_PENALTIES = (1.0, 1e-2, 1e-4, 1e-7)
 
 
 class Profile(NamedTuple):
@@ -40,8 +42,10 @@ def fit_firth(problem: Problem, watch: Watch) -> tuple[Solution, Floats]:
             "Use fewer columns, or `regularization` instead."
         )
         raise BadInputError("too_many_terms", detail)
-    start = solve(replace(problem, l2=problem.mean_weight))[0].theta
-    solution = _descend(problem, start, None, 1e-8, watch)
+    # With few rows and far outliers there can be several minima, so starts of all sizes are tried.
+    ridges = (replace(problem, l2=strength * problem.mean_weight) for strength in _START_PENALTIES)
+    solutions = [_descend(problem, solve(ridge)[0].theta, None, 1e-8, watch) for ridge in ridges]
+    solution = min(solutions, key=lambda found: objective(problem, found.theta).value)
     return solution, _root(problem, solution.theta)[0][:, None]
 
 
@@ -80,7 +84,7 @@ def _descend(
     start: Floats,
     fixed: Floats | None,
     tolerance: float,
-    watch: Watch = lambda _: None,
+    watch: Watch = unwatched,
 ) -> Solution:
     root = _root(problem, start)[0]
     covariance = root.T @ root

@@ -80,13 +80,11 @@ def cost(problem: Problem, detail: Detail, columns: Mask, dtype: Any) -> float:
     a_pass = 1e5 + rows * (layout.numbers * (0.4 + 0.08 * k) + k * (5 + 1.5 * c))
     product = np.dtype(dtype).itemsize / 350
     one = 2e4 + rows * (p * 0.8 + p * p * product + c * (0.4 * p + 2 * c))
-    if detail is Detail.DIAGONAL:
-        work = 0.0
-    elif detail is Detail.BY_CLASS or k == 1:
-        work = k * (one + m**3 / 40)
+    if detail is Detail.BY_CLASS or k == 1:
+        work = k * (one + m**3 / 100)
     else:
         pairs = one * k * (k - 1) / 2 if c else rows * (k * p * 0.5 + (k * p) ** 2 * product)
-        work = k * one + pairs + (k * m) ** 3 / 40
+        work = k * one + pairs + (k * m) ** 3 / 100
     return float(0.7 + work / a_pass)
 
 

@@ -76,24 +76,33 @@ class Proximal:
         theta = point.theta[:, columns]
         strengths = np.tile(penalties(columns, self.problem.l1), len(theta))
         gradient = point.gradient[:, columns].ravel()
-        moved = minimise_model(self.model, gradient, theta.ravel(), strengths) - theta.ravel()
+        landed, exact = minimise_model(self.model, gradient, theta.ravel(), strengths)
+        moved = landed - theta.ravel()
         change = np.zeros(point.theta.shape)
         change[:, columns] = moved.reshape(theta.shape)
         fall = abs(float(moved @ self.model @ moved))
-        return Step(change, fall, math.sqrt(fall))
+        return Step(
+            change, fall, max(math.sqrt(fall), 0 if exact else 100 * self.renewal.tolerance)
+        )
 
 
-def minimise_model(matrix: Floats, gradient: Floats, start: Floats, strengths: Floats) -> Floats:
-    """Minimise g·d + d·M·d/2 + Σ strength·|start + d| by guessing signs; returns start + d."""
+def minimise_model(
+    matrix: Floats, gradient: Floats, start: Floats, strengths: Floats
+) -> tuple[Floats, bool]:
+    """Minimise g·d + d·M·d/2 + Σ strength·|start + d| by guessing signs.
+
+    Gives start + d, and whether that is the minimum. A large model gets only a few guesses, since
+    each costs a factorisation and the next step will have a truer model anyway.
+    """
     x, gradient = start.copy(), gradient.copy()
     penalised = strengths > 0
-    settled = False
-    for _ in range(50 + 10 * len(x)):
+    settled, rounds = False, max(8, min(50 + 10 * len(x), 10**9 // (len(x) ** 3 + 1)))
+    for _ in range(rounds):
         active = (x != 0) | ~penalised
         excess = np.where(active, 0.0, np.abs(gradient) - strengths * (1 + 1e-9))
         wanting = int(np.count_nonzero(excess > 0))
         if settled and not wanting:
-            break
+            return x, True
         entering = np.argsort(-excess)[: min(wanting, 10 + int(active.sum()) // 2)]
         signs = np.sign(x) * penalised
         signs[entering] = -np.sign(gradient[entering])
@@ -101,10 +110,10 @@ def minimise_model(matrix: Floats, gradient: Floats, start: Floats, strengths: F
         direction = _direction(matrix, gradient + strengths * signs, active, signs * (x == 0))
         landed, settled = _follow(matrix, gradient, x, direction, signs, strengths)
         if np.array_equal(landed, x):
-            break
+            return x, True
         gradient += matrix @ (landed - x)
         x = landed
-    return x
+    return x, False
 
 
 def _direction(matrix: Floats, slope: Floats, active: Mask, entering: Floats) -> Floats:

@@ -13,7 +13,7 @@ from app.core.newton import cholesky, solve_with
 from app.core.problem import Problem
 from app.core.solver import Start, solve
 
-_ALIASED = 1e-10
+_ALIASED = 1e-12
 """A column of which earlier ones leave less than this share unexplained adds nothing."""
 
 _FLAT = 1e-7
@@ -75,12 +75,12 @@ def maximise(
         if direction is not None:
             push = np.zeros_like(point.theta)
             push[first:, free] = direction.reshape(outputs, m)
-            if problem.at(point.theta + push).value <= point.value + 1e-3 * problem.mean_weight:
+            if problem.at(point.theta + push).value <= point.value + 1e-3 * problem.unit_weight:
                 raise SeparationError(push)
         gradient = point.gradient[first:, free].ravel()
         step = solve_with(factor, gradient)
         # By the exact Hessian. Any nearer, a separated row's p·(1 - p) would have shown as flat.
-        if converged := bool(step @ gradient < 1e-9 * problem.mean_weight):
+        if converged := bool(step @ gradient < 1e-9 * problem.unit_weight):
             point.theta[first:, free] -= step.reshape(outputs, m)
             break
     root = np.zeros((outputs * m, *point.theta.shape))

@@ -13,6 +13,7 @@ from app.core.hessian import Detail, Hessian, cost, hessian
 from app.core.minimise import Step
 from app.core.problem import Point, Problem
 from app.errors import BadInputError
+from app.limits import MAX_HESSIAN_SIDE
 
 MEMORY = 24
 FIRST_BUDGET = 8
@@ -65,7 +66,7 @@ class Renewal:
         if gap <= self.tolerance or len(self.gaps) < 2:
             return 0.0
         recent = self.gaps[-3:]
-        pace = max(math.log(recent[0] / gap) / (len(recent) - 1), 0.05)
+        pace = max(math.log(recent[0] / gap) / (len(recent) - 1), 0.005)
         return min(math.log(gap / self.tolerance) / pace - 3, 2.0 * self.spent)
 
     def restart(self, gap: float) -> None:
@@ -145,7 +146,8 @@ def _costs(problem: Problem, dtype: Any) -> dict[Detail, float]:
     free, k = problem.scaling.free, problem.layout.outputs
     m = int(free.sum())
     details = []
-    if k * m <= LARGEST_FULL:
+    # Wide data that the diagonal fails on has no other way, and few blocks to keep matrices for.
+    if k * m <= (MAX_HESSIAN_SIDE if problem.scaling.rows < m and k == 1 else LARGEST_FULL):
         details.append(Detail.FULL)
     elif k > 1 and k * m * m <= LARGEST_BY_CLASS:
         details.append(Detail.BY_CLASS)

@@ -45,6 +45,11 @@ class Problem:
         return self.weight / self.scaling.rows
 
     @cached_property
+    def unit_weight(self) -> float:
+        """Tolerances are set for the lightest row, as far as rounding lets it count at all."""
+        return max(self.scaling.lightest, 1e-10 * self.mean_weight)
+
+    @cached_property
     def null_loss(self) -> float:
         if self.scaling.free[-1]:
             return entropy(self.class_weights)

@@ -18,6 +18,8 @@ from app.core.sums import column_sums
 class Scaling:
     layout: Layout
     rows: int
+    lightest: float
+    """The smallest weight above 0."""
     class_weights: Floats
     totals: Floats
     """Each design column's weighted sum; the last is the sum of the weights."""
@@ -79,7 +81,7 @@ class Scaling:
 def learn_scaling(
     source: Source[Block], layout: Layout, *, standardize: bool, intercept: bool, centre: bool
 ) -> Scaling:
-    rows, class_weights, totals, squares = source.sum(lambda block: _moments(block, layout))
+    rows, least, class_weights, totals, squares = source.sum(lambda block: _moments(block, layout))
     weight, count, gaps = totals[-1], layout.numbers, list(layout.gaps)
     present = np.full(count, weight)
     present[gaps] -= totals[layout.flags]
@@ -87,7 +89,9 @@ def learn_scaling(
     means = totals[:count] / present
     variances = (squares - means * totals[:count]) / weight
     ones = np.ones(count)
-    scaling = Scaling(layout, rows, class_weights, totals, means, ones, means, ones, totals > 0)
+    scaling = Scaling(
+        layout, rows, min(least), class_weights, totals, means, ones, means, ones, totals > 0
+    )
     if (variances < 1e-5 * means * means).any():  # too few digits survived that subtraction
         variances = source.sum(lambda block: _centred_squares(block, scaling)) / weight
 
@@ -102,14 +106,16 @@ def learn_scaling(
     return replace(scaling, deviations=deviations * varies, centres=centres, scales=scales)
 
 
-def _moments(block: Block, layout: Layout) -> tuple[int, Floats, Floats, Floats]:
+def _moments(block: Block, layout: Layout) -> tuple[int, list[float], Floats, Floats, Floats]:
     totals, squares = np.zeros(layout.width), np.zeros(layout.numbers)
     for piece in block.pieces(layout.piece_rows // 4 + 1):
         numbers, weights = piece.numbers, piece.weights
         totals += column_sums(weights[None], numbers, piece.codes, layout.width)[0]
         squares += np.dot(weights, np.square(numbers))
     by_class = np.bincount(block.labels, block.weights, layout.classes)
-    return int(np.count_nonzero(block.weights)), by_class, totals, squares
+    counted = block.weights > 0
+    lightest = float(np.where(counted, block.weights, np.inf).min(initial=np.inf))
+    return int(np.count_nonzero(counted)), [lightest], by_class, totals, squares
 
 
 def _centred_squares(block: Block, scaling: Scaling) -> Floats:

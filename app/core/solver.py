@@ -11,6 +11,7 @@ from app.core.hessian import Detail, Hessian
 from app.core.lasso import Proximal
 from app.core.minimise import Solution, Watch, minimise, unwatched
 from app.core.newton import FIRST_BUDGET, Newton
+from app.core.orthant import Orthant
 from app.core.problem import Problem
 from app.core.sources import InMemory
 
@@ -18,6 +19,8 @@ TOLERANCE = 1e-5
 """On the gap, half of which bounds any probability's distance from the optimum's."""
 
 SAMPLE_CELLS = 8_000_000
+DENSE_ELASTIC_NET = 1_000
+"""With more coefficients, most of which a mild lasso leaves in use, a full Hessian is too dear."""
 
 
 class Start(NamedTuple):
@@ -42,7 +45,7 @@ def solve(
     known = start.hessian
     if known and start.weight != problem.weight:
         known = known._replace(values=known.values * (problem.weight / start.weight))
-    tolerance *= math.sqrt(problem.mean_weight)
+    tolerance *= math.sqrt(problem.unit_weight)
     guide = _guide(problem, tolerance, known)
     solution = minimise(problem.at, guide, point, tolerance, watch)
     return solution, Start(solution.theta, guide.hessian, problem.weight)
@@ -75,8 +78,17 @@ def _from_sample(problem: Problem) -> Start | None:
     return Start(theta, _floored(known, 0.1 * problem.mean_weight), problem.weight)
 
 
-def _guide(problem: Problem, tolerance: float, known: Hessian | None) -> Newton | Proximal:
-    return (Proximal if problem.l1 else Newton)(problem, tolerance, known)
+def _guide(
+    problem: Problem, tolerance: float, known: Hessian | None
+) -> Newton | Proximal | Orthant:
+    if not problem.l1:
+        return Newton(problem, tolerance, known)
+    if (
+        problem.l2 >= problem.l1
+        and problem.layout.outputs * problem.layout.width > DENSE_ELASTIC_NET
+    ):
+        return Orthant(problem)
+    return Proximal(problem, tolerance, known)
 
 
 def _draw(block: Block, by_class: Floats, by_level: Floats) -> Block:

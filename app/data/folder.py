@@ -41,7 +41,9 @@ def open_source(
         ]
 
     notes += dict.fromkeys(note for _, table in opened for note in table.notes)
-    return Opened(header, sum(table.rows for _, table in opened), parts, notes)
+    return Opened(
+        header, sum(table.rows for _, table in opened), parts, notes, opened[0][1].decimal_comma
+    )
 
 
 def _list_files(data_dir: str, source: str) -> tuple[list[File], list[Note]]:

@@ -99,7 +99,7 @@ class JobStore:
             return job, ticket
 
     def check_room(self) -> None:
-        if sum(1 for _ in self._waiting()) > self.max_queued:
+        if sum(self.counts().values()) > self.max_queued:
             detail = (
                 f"{self.max_queued} trainings wait already (LOGITD_MAX_QUEUED_JOBS). Try later."
             )

@@ -28,7 +28,11 @@ def separation_error(blocks: Source[Block], terms: Terms, direction: Floats) -> 
     lacks_a_class = (by_class.max(axis=0) > 0) & (by_class.min(axis=0) == 0)
     alone += [term for term in (*terms.all, *terms.reference_terms) if lacks_a_class[term.column]]
     names = [term.name for term in alone or involved]
-    cause = f"{listing(names)} alone" if alone else f"a combination of {listing(names)}"
+    cause = (
+        f"{listing(names)} alone"
+        if alone or len(names) == 1
+        else f"a combination of {listing(names)}"
+    )
     detail = (
         f"The classes are separated, wholly or in part, by {cause}, so some estimates would be "
         "infinite. Set `regularization` above 0, use `firth` with two classes, or `ignore` it."

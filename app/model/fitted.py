@@ -63,6 +63,8 @@ class Model:
     one_vs_rest: bool
     threshold: float | None
     target: str | None
+    decimal_comma: bool = False
+    """Whether training's file had decimal commas."""
 
     @cached_property
     def layout(self) -> Layout:

@@ -97,6 +97,8 @@ def fit_notes(
     never = [
         v for v, n in zip(model.classes.values, tally.confusion.sum(axis=0), strict=True) if not n
     ]
+    sizes = zip(model.classes.values, tally.confusion.sum(axis=1), strict=True)
+    single = [label for label, size in sizes if size == 1 and tally.rows > 5 * model.layout.classes]
     solutions = [part.solution for part in fit.parts]
     mend = (
         "" if model.threshold is None else " Another `threshold`, or `class_weight`, changes that."
@@ -135,6 +137,11 @@ def fit_notes(
         "no_inference": (
             options.unpenalised and not counts_only,
             "Standard errors are not valid with class weights or fractional weights, and are null.",
+        ),
+        "rare_class": (
+            bool(single),
+            f"Only one row has the label {listing(single)}. Check that it is not a slip, a row of "
+            "totals or a repeated header.",
         ),
         "class_never_predicted": (
             bool(never),

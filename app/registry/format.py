@@ -45,6 +45,7 @@ def dump(stored: Stored) -> bytes:
         "one_vs_rest": model.one_vs_rest,
         "threshold": model.threshold,
         "target": model.target,
+        "decimal_comma": model.decimal_comma,
     }
     contents = {
         "format": FORMAT,
@@ -95,6 +96,7 @@ def _model(contents: dict[str, Any]) -> Model:
         settings["one_vs_rest"],
         settings["threshold"],
         settings["target"],
+        settings["decimal_comma"],
     )
 
 

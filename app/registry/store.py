@@ -24,6 +24,7 @@ from app.registry import format as file_format
 from app.registry.format import DamagedError, Stored
 
 _NAME = re.compile(MODEL_NAME)
+_VERSION_FILE = re.compile(r"v([1-9][0-9]{0,8})\.joblib")
 _COARSEST_TICK_SECONDS = 2
 _BYTES_PER_TERM = 400  # of a loaded model, beside its coefficients
 
@@ -61,7 +62,7 @@ class Registry:
     def state(self, name: str) -> State:
         state = self._read_state(name)
         if state is None or not state.versions:
-            known = "Train it with POST /train; GET /models lists those there are."
+            known = "Train it first, or list the models to see their names."
             raise NotFoundError("unknown_model", f"There is no model {quote(name)}. {known}")
         return state
 
@@ -108,47 +109,52 @@ class Registry:
     def add(self, name: str, stored: Stored, promote: bool) -> tuple[State, int]:
         data = file_format.dump(stored)
         disk.make_folder(self.folder / name)
-        with self._changing(name):
-            state = self._read_state(name)
-            if state is None:
-                if any((self.folder / name).glob("v*.joblib")):
-                    raise _damaged_state(name)
-                state = self._commit(name, State(secrets.token_hex(8)))
+        with self._changing(name) as state:
             version = state.last + 1
-            disk.write_atomically(self._path(name, version), data)
-            live = version if promote or not state.versions else state.live
+            live = version if promote or not state.live else state.live
             changed = state._replace(last=version, live=live, versions=(*state.versions, version))
-            return self._commit(name, changed), version
+            try:
+                disk.write_atomically(self._path(name, version), data)
+                return self._commit(name, changed), version
+            except OSError:
+                if (self._read_state(name) or state).last < version:
+                    self._path(name, version).unlink(missing_ok=True)
+                raise
 
     def promote(self, name: str, version: int) -> tuple[State, int, Stored]:
         self.resolve(name, version)
-        with self._changing(name):
-            state, _, stored = self.read(name, version)  # a damaged version never goes live
+        with self._changing(name) as state:
+            stored = self.read(name, version)[2]  # a damaged version never goes live
             return self._commit(name, state._replace(live=version)), version, stored
 
     def delete(self, name: str, version: int | None = None) -> None:
         self.resolve(name, version)
-        with self._changing(name):
-            state, _ = self.resolve(name, version)
+        with self._changing(name) as state:
+            self.resolve(name, version)
             if version == state.live:
-                detail = (
-                    f"Version {version} is live. Promote another first, or delete the whole model."
-                )
+                detail = f"Version {version} is live. Promote another first, or delete the model."
                 raise ConflictError("live_version", detail)
             kept = tuple(number for number in state.versions if version not in (None, number))
             self._commit(name, state._replace(versions=kept, live=state.live if kept else 0))
+            for number in self._files(name).difference(kept):
+                self._path(name, number).unlink()
 
     @contextmanager
-    def _changing(self, name: str) -> Iterator[None]:
-        """Holds the model's lock; afterwards removes the files that its state does not list."""
+    def _changing(self, name: str) -> Iterator[State]:
+        """Holds the model's lock. Whole versions that are newer than the state join it: after a
+        crash nobody waits for them, but after an older state was restored they are not to be lost.
+        """
         with disk.locked(self.folder / name / ".lock"):
-            try:
-                yield
-            finally:
-                if state := self._read_state(name):
-                    listed = {self._path(name, version) for version in state.versions}
-                    for path in set((self.folder / name).glob("v[0-9]*.joblib*")) - listed:
-                        path.unlink()
+            state, files = self._read_state(name), self._files(name)
+            if state is None and files:
+                raise _damaged_state(name)
+            state = state or self._commit(name, State(secrets.token_hex(8)))
+            newer = sorted(number for number in files if number > state.last)
+            yield state._replace(last=max([state.last, *newer]), versions=(*state.versions, *newer))
+
+    def _files(self, name: str) -> set[int]:
+        found = map(_VERSION_FILE.fullmatch, os.listdir(self.folder / name))
+        return {int(match[1]) for match in found if match}
 
     def _commit(self, name: str, state: State) -> State:
         state = state._replace(updated_at=disk.now())

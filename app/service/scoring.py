@@ -71,9 +71,8 @@ def _stream(
     header = opened.header
     places, everything = model.encoder.locate(header), range(len(header.names))
     skip = frozenset(everything).difference(places.numbers, places.categories, also)
-    return Streamed(
-        opened.parts(Wanted(header, everything, skip, frozenset(places.categories), sent))
-    )
+    text = frozenset(places.categories)
+    return Streamed(opened.parts(Wanted(header, everything, skip, text, sent, model.decimal_comma)))
 
 
 def _kept_position(header: Header, model: Model, name: str) -> int:

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 
 from app import disk
 from app.core.minimise import Watch
@@ -45,6 +46,7 @@ def run_job(settings: Settings, call: Call, key: str, body: int) -> tuple[str, i
             max_memory=settings.max_memory,
             watch=_reporter(jobs, key, name),
         )
+    model = replace(model, decimal_comma=opened.decimal_comma)
     report.notes[:0] = opened.notes
     if live and request.promote:
         report.notes += _differences(live, model)

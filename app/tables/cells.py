@@ -57,13 +57,13 @@ def spelling(cell: Cell) -> str:
     if not float(cell).is_integer():
         return repr(float(cell))
     if isinstance(cell, float) and abs(cell) >= 2**53:
-        detail = f"{cell!r} has too many digits to be an exact code. Send such codes as text."
+        detail = f"A number near {cell:.3g} is too long to be an exact code. Send it as text."
         raise BadInputError("inexact_code", detail)
     return str(int(cell))
 
 
 def level_key(text: str, case_sensitive: bool) -> str:
-    """Spellings with one key are one level."""
+    """A cell that is no level exactly is the level with its key, as 1.5 is for 1.50."""
     if "." in text and len(text) <= 16 and _PLAIN.fullmatch(text):
         return repr(float(text))
     return text if case_sensitive else fold(text)

@@ -1,17 +1,13 @@
-"""CSV and its relatives. Arrow splits the cells; the first rows tell the dialect."""
+"""CSV and its relatives. Arrow splits the cells; Python's own reader names a faulty line."""
 
-import codecs
 import csv
-import io
-import re
 import tempfile
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from functools import partial
-from itertools import islice
-from typing import BinaryIO, NamedTuple, cast
+from itertools import chain, islice, pairwise
+from typing import BinaryIO, cast
 
-import charset_normalizer
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -20,137 +16,45 @@ from pyarrow import csv as arrow_csv
 from app.core.blocks import Ints
 from app.errors import BadInputError, counted, quote
 from app.limits import MB
+from app.notes import Note
 from app.options import ReadOptions
 from app.tables.arrow import to_table
-from app.tables.cells import Mark, evident_mark, is_number
-from app.tables.header import find_header, usual_width
+from app.tables.cells import Mark
+from app.tables.dialect import Scan, find_mark, find_separator, head_lines, scan, text_lines
+from app.tables.header import find_header
 from app.tables.opened import File, Opened, Wanted
 from app.tables.table import Table
 
-SEPARATORS = "\t;|,"  # where two fit equally well, the comma is the likelier to be inside cells
-LONGEST_LINE = 16 * MB
-HEAD_LINES = 200
-SCANNED_MB = 1_024
-
-_SPACED_QUOTE = re.compile(rb'"(?<=[,;|\t] ")')
-
-csv.field_size_limit(LONGEST_LINE)
-
 
 def open_delimited(file: File, expected: Collection[str], options: ReadOptions) -> Opened:
-    scan = _scan(file)
-    encoding = _encoding(scan.foreign, options.encoding)
-    lines = _head(file, encoding)
-    separator = max(SEPARATORS, key=lambda candidate: _fit(lines, candidate))
-    if _fit(lines, separator) == 0:
-        separator = ","
+    found = scan(file, options.encoding)
+    lines = head_lines(file, found.encoding)
+    separator = find_separator(lines, expected)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     rows, ends = [], [0]
     for row in reader:
         rows.append(row)
         ends.append(reader.line_num)
     header, start, notes = find_header(rows, expected, options)
-    body = lines[ends[start] :]
+    if not options.encoding and not found.encoding.startswith("utf"):
+        message = f"Read as {found.encoding}. If any text looks garbled, set `encoding`."
+        notes.append(Note("guessed_encoding", message))
+    body, mark = lines[ends[start] :], options.decimal or find_mark(rows[start:], separator)
     text = Delimited(
-        file=file,
-        encoding=encoding,
-        scan=scan._replace(foreign=b""),
-        separator=separator,
-        skipped_lines=ends[start],
-        width=len(header.names),
-        mark=options.decimal or _mark(rows[start:], separator),
-        longest_line=max(map(len, lines)),
+        file, found, separator, ends[start], len(header.names), mark, max(map(len, lines))
     )
-    estimate = file.size * len(body) // sum(map(len, lines))
-    return Opened(header, estimate, lambda wanted: [partial(text.read, wanted)] * bool(body), notes)
-
-
-class Scan(NamedTuple):
-    """What a quick look through the bytes shows."""
-
-    foreign: bytes
-    """The first stretch that is not ASCII, which is all that can tell the encoding."""
-    quotes: bool
-    spaced_quotes: bool
-    """As in `1, "a, b"`, which Arrow would take literally."""
-
-
-def _scan(file: File) -> Scan:
-    foreign, quotes, spaced = b"", False, False
-    with file.open() as stream:
-        for _ in range(SCANNED_MB):
-            if not (piece := stream.read(MB) + stream.readline(MB)):
-                return Scan(foreign, quotes, spaced)
-            foreign = foreign or (b"" if piece.isascii() else piece)
-            if b'"' in piece:
-                quotes, spaced = True, spaced or bool(_SPACED_QUOTE.search(piece))
-    return Scan(foreign, True, spaced)
-
-
-def _encoding(sample: bytes, given: str | None) -> str:
-    if given:
-        try:
-            io.TextIOWrapper(io.BytesIO(), given)
-        except (LookupError, ValueError):
-            raise BadInputError(
-                "invalid_option", f"No `encoding` is named {quote(given)}."
-            ) from None
-        return given
-    match = charset_normalizer.from_bytes(sample).best()
-    if match is None:
-        detail = "The file is not CSV text, Parquet or xlsx. If it is text, set `encoding`."
-        raise BadInputError("unreadable_file", detail)
-    return match.encoding
-
-
-def _lines(file: File, encoding: str) -> Iterator[str]:
-    with io.TextIOWrapper(file.open(), encoding, "replace", newline="") as text:
-        for line in iter(lambda: text.readline(LONGEST_LINE), ""):
-            if len(line) == LONGEST_LINE:
-                detail = f"A line is longer than the limit of {LONGEST_LINE // MB} MB."
-                raise BadInputError("unreadable_file", detail)
-            yield line.removeprefix("\ufeff")
-
-
-def _head(file: File, encoding: str) -> list[str]:
-    lines, size = [], 0
-    for line in islice(_lines(file, encoding), HEAD_LINES):
-        lines.append(line)
-        size += len(line)
-        if size > MB // 32 and len(lines) > 20:
-            break
-    return lines
-
-
-def _fit(lines: list[str], separator: str) -> float:
-    """The share of lines that this separator splits into the usual number of cells."""
-    try:
-        rows = [row for row in csv.reader(lines, delimiter=separator, skipinitialspace=True) if row]
-    except csv.Error as error:
-        raise BadInputError("unreadable_file", f"The first lines are not CSV: {error}.") from None
-    width = usual_width(rows) if rows else 1
-    return sum(len(row) == width for row in rows) / len(rows) if width > 1 else 0.0
-
-
-def _mark(rows: list[list[str]], separator: str) -> Mark:
-    """One decimal mark for the file, by the votes of its columns of numbers."""
-    votes: list[Mark] = []
-    for column in zip(*filter(None, rows), strict=False):
-        cells = [cell for cell in column if "." in cell or "," in cell]
-        if all(map(is_number, cells[:5])) and (mark := evident_mark(cells)):
-            votes.append(mark)
-        if len(votes) > 8:
-            break
-    points, commas = votes.count("point"), votes.count("comma")
-    if not points and not commas:
-        return "unknown" if separator == ";" else "likely point"
-    return "comma" if commas + (separator == ";") > points else "point"
+    return Opened(
+        header,
+        file.size * len(body) // sum(map(len, lines)),
+        lambda wanted: [partial(text.read, wanted)] * bool(body),
+        notes,
+        decimal_comma=mark == "comma",
+    )
 
 
 @dataclass(frozen=True)
 class Delimited:
     file: File
-    encoding: str
     scan: Scan
     separator: str
     skipped_lines: int
@@ -160,22 +64,23 @@ class Delimited:
 
     def read(self, wanted: Wanted) -> Iterator[Callable[[], Table]]:
         first_row, checked = 0, not self.scan.quotes
-        for batch in self._batches():
+        for batch, following in pairwise(chain(self._batches(), [None])):
+            assert batch is not None
             if not checked and any(map(_has_line_break, batch.columns)):
-                checked = True  # a quote that is never closed swallows lines in just this way
+                checked = True  # a stray quote swallows lines in just this way
                 self._raise_first_fault(strict=True)
-            yield partial(self._table, batch, wanted, first_row)
+            yield partial(self._table, batch, wanted, first_row, following is None)
             first_row += batch.num_rows
 
-    def _table(self, batch: pa.RecordBatch, wanted: Wanted, first_row: int) -> Table:
-        kept = _filled_rows(batch)
-        table = to_table(
-            batch if kept is None else batch.take(kept),
-            wanted,
-            self.mark,
-            file=self.file.name,
-            first_row=first_row,
-        )
+    def _table(self, batch: pa.RecordBatch, wanted: Wanted, first_row: int, last: bool) -> Table:
+        kept, mark = _filled_rows(batch), self.mark
+        if self.width == 1 and kept is not None:  # here an empty line is a gap, until the data ends
+            kept = np.arange(kept.max(initial=-1) + 1) if last else None
+        could_be_comma = self.separator != "," or self.width == 1
+        if wanted.decimal_comma and could_be_comma and mark not in ("point", "comma"):
+            mark = "comma"
+        rows = batch if kept is None else batch.take(kept)
+        table = to_table(rows, wanted, mark, file=self.file.name, first_row=first_row)
         table.kept_rows, table.empty_rows = kept, batch.num_rows - table.rows
         return table
 
@@ -184,7 +89,7 @@ class Delimited:
         block = min(
             max(self.file.size // 4, MB // 2), max(4 * MB, 500 * self.longest_line), 32 * MB
         )
-        utf8 = codecs.lookup(self.encoding).name in ("utf-8", "ascii")
+        utf8 = self.scan.encoding.startswith("utf-8")
         spaced = self.scan.spaced_quotes
         try:
             with self._respelt() if spaced else self.file.open() as stream:
@@ -193,13 +98,14 @@ class Delimited:
                     arrow_csv.ReadOptions(
                         column_names=names,
                         skip_rows=0 if spaced else self.skipped_lines,
-                        encoding="utf8" if utf8 or spaced else self.encoding,
+                        encoding="utf8" if utf8 or spaced else self.scan.encoding,
                         block_size=max(block, 4 * self.longest_line),
                         use_threads=False,
                     ),
                     arrow_csv.ParseOptions(
                         delimiter=self.separator,
                         newlines_in_values=self.scan.quotes,
+                        ignore_empty_lines=self.width > 1,
                         invalid_row_handler=self._judge,
                     ),
                     arrow_csv.ConvertOptions(
@@ -212,7 +118,7 @@ class Delimited:
             self._raise_first_fault(strict=False)
             self._raise_first_fault(strict=True)
             why = f"{str(error)[:120]}. Try setting `encoding`."
-            raise self.file.unreadable(why, f"{self.encoding} text") from None
+            raise self.file.unreadable(why, f"{self.scan.encoding} text") from None
         except (OSError, EOFError) as error:
             raise self.file.unreadable(type(error).__name__) from None
 
@@ -227,16 +133,28 @@ class Delimited:
 
     def _rows(self, strict: bool) -> Iterator[tuple[int, list[str]]]:
         """Each row with the number of its first line, which Arrow does not keep."""
-        lines = islice(_lines(self.file, self.encoding), self.skipped_lines, None)
+        lines = islice(text_lines(self.file, self.scan.encoding), self.skipped_lines, None)
         reader = csv.reader(lines, delimiter=self.separator, skipinitialspace=True, strict=strict)
         line = self.skipped_lines + 1
         try:
             for row in reader:
+                if strict and any(map(self._is_between_ditto_marks, row)):
+                    raise csv.Error
                 yield line, row
                 line = self.skipped_lines + reader.line_num + 1
         except csv.Error:
             detail = f"{self.file.title} has an unmatched quote in the row at line {line}."
             raise BadInputError("unreadable_file", detail, [(["file", line], detail)]) from None
+
+    def _is_between_ditto_marks(self, cell: str) -> bool:
+        """Two cells that are each a lone quote make one legal cell of all the rows between."""
+        edges = f"{self.separator}\r\n"
+        return (
+            len(cell.splitlines()) > 1
+            and self.separator in cell
+            and cell[0] in edges
+            and cell[-1] in edges
+        )
 
     def _raise_first_fault(self, strict: bool) -> None:
         for line, row in self._rows(strict):

@@ -40,9 +40,14 @@ def find_header(rows: Sequence[Row], expected: Collection[str], options: ReadOpt
 
     found = None
     if options.header is not False:
-        found = _by_names(filled, full, expected)
-        if found is None:
-            found = _by_contents(filled, full, expected, options.header)
+        naming = _by_names(filled, full, expected)
+        found = (
+            naming[0]
+            if len(naming) == 1
+            else _by_contents(filled, full, expected, options.header or bool(naming))
+        )
+        if naming and found not in naming:
+            found = naming[0]
     notes: list[Note] = []
     if found is None:
         # A sparse first row of a file without a header is a row like any other.
@@ -65,14 +70,15 @@ def _filled(row: Row) -> int:
     return sum(1 for cell in row if cell.strip())
 
 
-def _by_names(rows: Sequence[Row], full: list[int], expected: Collection[str]) -> int | None:
+def _by_names(rows: Sequence[Row], full: list[int], expected: Collection[str]) -> list[int]:
+    """The rows that hold most of the names; a title or a row of group names may be among them."""
     names = {loose(name) for name in expected if not is_positional(name)}
     if not names:
-        return None
+        return []
     if all(map(is_number, names)):  # a row of data could hold these too
-        return full[0] if names <= set(rows[full[0]]) else None
+        return full[:1] if names <= set(rows[full[0]]) else []
     words = {name for name in names if not is_number(name)}
-    return next((i for i in full if 2 * len(words & set(map(loose, rows[i]))) > len(words)), None)
+    return [i for i in full if 2 * len(words & set(map(loose, rows[i]))) > len(words)]
 
 
 def _by_contents(
@@ -137,5 +143,5 @@ def _aligned(names: Row, body: Sequence[Row], notes: list[Note]) -> Row:
 
 def _like_row_names(cells: Sequence[str]) -> bool:
     if all(cell.isascii() and cell.isdigit() and len(cell) < 18 for cell in cells):
-        return len(cells) > 20 or list(map(int, cells)) == sorted(map(int, cells))
+        return len(cells) > 20 or all(int(c) - int(cells[0]) == i for i, c in enumerate(cells))
     return not any(map(is_number, cells))

@@ -24,6 +24,7 @@ _DATE = re.compile(
     re.IGNORECASE,
 )
 _RANGE_CODE = re.compile(r"[<>≤≥]=? ?\d+|\d+ ?\+|\d+ ?- ?\d+|\d+ or (more|less|fewer)")
+_WITH_UNIT = re.compile(r"(\w{0,2}[$€£¥] ?|[A-Z]{3} )?-?\d[\d.,]* ?([^\d\s.,-]{1,4})?")
 
 _JUDGED_VALUES = 2_000
 _FEW = 20
@@ -62,7 +63,7 @@ def judge(name: str, blank: bool, values: Values, markers: Markers) -> Verdict:
         counts.values()
     ):
         return Verdict("unused", "it holds dates or times")
-    if not padded and _has_strays(numbers, words):
+    if not padded and (_has_strays(numbers, words) or _share_a_unit(words)):
         return Verdict("number")  # reading it as one will name the word and its row
     if _nearly_all_differ(distinct, present, may_identify(name, blank)):
         return Verdict(
@@ -79,7 +80,7 @@ def judge(name: str, blank: bool, values: Values, markers: Markers) -> Verdict:
 def _identifies(name: str, blank: bool, numbers: Mapping[Cell, int]) -> bool:
     if not all(_is_whole(cell) for cell in numbers):
         return False
-    if _NAMELESS.fullmatch(name) and len(numbers) < _JUDGED_VALUES:
+    if name == "V1" and len(numbers) < _JUDGED_VALUES:  # it is also a common name for a feature
         values = [float(cell or 0) for cell in numbers]
         return min(values) in (0, 1) and max(values) - min(values) == len(values) - 1 > _FEW
     return may_identify(name, blank)
@@ -98,6 +99,12 @@ def _has_strays(numbers: Mapping[Cell, int], words: Mapping[str, int]) -> bool:
             return False
         return len(numbers) > 1 and (share < 0.01 or (in_words == 1 and len(numbers) > 2))
     return share < 0.05 or (len(words) <= _FEW and len(numbers) > len(words))
+
+
+def _share_a_unit(words: Mapping[str, int]) -> bool:
+    """Measurements such as 12 kg, which as a category would lose their order."""
+    units = {found and (found[1], found[2]) for found in map(_WITH_UNIT.fullmatch, words)}
+    return len(words) > _FEW and len(units) == 1 and None not in units
 
 
 def _nearly_all_differ(distinct: int, present: int, named_so: bool) -> bool:

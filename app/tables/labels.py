@@ -12,7 +12,7 @@ from app.core.blocks import Floats, Ints
 from app.errors import BadInputError, TooLargeError, listing, quote
 from app.limits import MAX_CLASSES
 from app.notes import Note, skipped_rows
-from app.tables.cells import Cell, fold, sort_key, spelling
+from app.tables.cells import Cell, fold, is_number, sort_key, spelling
 from app.tables.levels import Vocabulary, is_gap, merge_spellings
 from app.tables.table import Column, Markers, Table
 
@@ -183,7 +183,9 @@ def _kind(found: LabelCounts) -> type:
     numbers = [value for value in found.counts if value is not None and not isinstance(value, str)]
     texts = [spelling(value) for value in found.counts if isinstance(value, str)]
     truths = [text for text in texts if fold(text) in ("true", "false")]
-    if fractions := [number for number in numbers if not float(number).is_integer()]:
+    fractions: list[Cell] = [number for number in numbers if not float(number).is_integer()]
+    spelt = [text for text in texts if "." in text and is_number(text) and not found.typed]
+    if fractions := fractions or [*spelt] * (2 * len(spelt) > len(texts)):
         detail = (
             f"Labels such as {listing(fractions, 3)} are measurements, not classes. "
             "Use whole numbers, booleans or text."

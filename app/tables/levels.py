@@ -31,11 +31,11 @@ def merge_spellings(
     groups: dict[str, Counter[str]] = {}
     for cell, count in counts.items():
         text = spelling(cell)
-        groups.setdefault(level_key(text, bool(case_sensitive)), Counter())[text] += count
+        groups.setdefault(text if case_sensitive else fold(text), Counter())[text] += count
     merged: Counter[str] = Counter()
     for key, spellings in groups.items():
         doubtful = len(spellings) > 1 and _SHORT_CODE.fullmatch(key) and key not in _SHORT_WORDS
-        if case_sensitive is None and doubtful and "." not in key:
+        if case_sensitive is None and doubtful:
             detail = (
                 f"In {quote(of)}, {listing(sorted(spellings))} differ only in letter case. Set "
                 "`case_sensitive` to true if they mean different things, or to false if not."
@@ -56,7 +56,5 @@ class Vocabulary:
             self.keys |= {str(int(fold(key) == "true")): i for key, i in self.keys.items()}
 
     def find(self, cell: Cell) -> int | None:
-        index = self.exact.get(cell)
-        if index is None:
-            return self.keys.get(level_key(spelling(cell), self.case_sensitive))
-        return index
+        index = self.exact.get(text := spelling(cell))
+        return self.keys.get(level_key(text, self.case_sensitive)) if index is None else index

@@ -38,6 +38,8 @@ class Wanted(NamedTuple):
     """Columns to leave as text, though they may look like numbers."""
     sent: bool = False
     """Whether `Table.sent` will be called."""
+    decimal_comma: bool = False
+    """Whether to read 1.200 as 1200 where the file itself cannot tell."""
     part: int = 0
 
 
@@ -47,3 +49,4 @@ class Opened(NamedTuple):
     """An estimate."""
     parts: Callable[[Wanted], list[Part[Table]]]
     notes: Sequence[Note] = ()
+    decimal_comma: bool = False

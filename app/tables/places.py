@@ -47,6 +47,8 @@ def _by_name(features: Sequence[Feature], header: Header) -> list[int]:
         positions.append(position or 0)
     if lacking:
         detail = f"The table lacks {listing(lacking)}; it has {listing(header.names)}."
+        if len(lacking) == len([f for f in features if f.kind != "unused"]):
+            detail += " If a file's first row is data, set `header` to false."
         entries = [(["features", name[:60]], "Missing column.") for name in lacking]
         raise BadInputError("missing_column", detail, entries)
     return positions

@@ -7,7 +7,14 @@ from itertools import islice
 from typing import Any
 
 import numpy as np
-from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum
+from python_calamine import (
+    CalamineError,
+    CalamineSheet,
+    CalamineWorkbook,
+    CellError,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
 
 from app.errors import BadInputError, listing, quote
 from app.limits import check_body
@@ -30,11 +37,12 @@ def open_workbook(file: File, expected: Collection[str], options: ReadOptions) -
             sheet = _choose(CalamineWorkbook.from_filelike(stream), options.sheet)
     except (zipfile.BadZipFile, CalamineError, NotImplementedError, ValueError) as error:
         raise file.unreadable(error, "an xlsx workbook") from None
-    head = [[str(_value(cell)) for cell in row] for row in islice(sheet.iter_rows(), 200)]
+    every_row: Callable[[], Iterator[list[Any]]] = partial(sheet.iter_rows, preserve_errors=True)
+    head = [[str(_value(cell)) for cell in row] for row in islice(every_row(), 200)]
     header, start, notes = find_header(head, expected, options)
 
     def read(wanted: Wanted) -> Iterator[Callable[[], Table]]:
-        rows, first_row = islice(sheet.iter_rows(), start, None), 0
+        rows, first_row = islice(every_row(), start, None), 0
         while run := list(islice(rows, max(TABLE_CELLS // sheet.width, 256))):
             yield partial(_table, run, wanted, first_row, options)
             first_row += len(run)
@@ -43,7 +51,8 @@ def open_workbook(file: File, expected: Collection[str], options: ReadOptions) -
 
 
 def _choose(book: CalamineWorkbook, name: str | None) -> CalamineSheet:
-    names = [sheet.name for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
+    grids = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
+    names = [sheet.name for sheet in grids if name or sheet.visible == SheetVisibleEnum.Visible]
     chosen = [own for own in names if name is None or fold(tidy(own)) == fold(tidy(name))]
     if not chosen:
         detail = f"The workbook has no sheet {quote(name)}; it has {listing(names)}."
@@ -62,11 +71,17 @@ def _value(cell: Any) -> Any:
     """A workbook has no whole numbers, and its dates are not cells that a table knows."""
     if type(cell) is float:
         return int(cell) if cell.is_integer() and abs(cell) < 2**53 else cell
+    if isinstance(cell, CellError):
+        return cell.value
     return cell if isinstance(cell, str | int) else str(cell)
 
 
 def _table(rows: list[list[Any]], wanted: Wanted, first_row: int, options: ReadOptions) -> Table:
-    kept = [index for index, row in enumerate(rows) if any(str(cell).strip() for cell in row)]
+    kept = [
+        index
+        for index, row in enumerate(rows)
+        if len(row) == 1 or any(str(cell).strip() for cell in row)
+    ]
     columns = [
         [None if (cell := rows[index][position]) == "" else _value(cell) for index in kept]
         for position in wanted.order

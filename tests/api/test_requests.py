@@ -101,6 +101,11 @@ def test_options_may_be_in_the_query_but_not_twice_with_different_values(server)
         refused(server.http.post(f"/train?{query}", json=body), "conflicting_options", "twice")
 
 
+def test_a_forms_fields_are_bounded(server):
+    for fields in ({"keep": "a" * 5_000}, {"keep": ["a"] * 2_001}):
+        refused(server.http.post("/predict", files={"file": b"1"}, data=fields), "unreadable_body")
+
+
 def test_other_errors_have_the_same_form(server):
     for headers in ({}, {"Content-Type": "application/x-www-form-urlencoded"}):
         refused(

@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -81,14 +83,17 @@ def test_the_published_firth_table(server, real):
     )
 
 
+def firth_objective(design, y, beta):
+    z = design @ beta
+    information = design.T * (special.expit(z) * special.expit(-z)) @ design
+    return -special.log_expit((2 * y - 1) * z).sum() - np.linalg.slogdet(information)[1] / 2
+
+
 def test_firths_intervals_and_tests_follow_the_profile_likelihood(server):
     x, y = problem(25, 2, seed=3)
     design = sm.add_constant(x)
 
-    def objective(beta):
-        z = design @ beta
-        information = design.T * (special.expit(z) * special.expit(-z)) @ design
-        return -special.log_expit((2 * y - 1) * z).sum() - np.linalg.slogdet(information)[1] / 2
+    objective = partial(firth_objective, design, y)
 
     def rise(index, value):
         settings = {"method": "Nelder-Mead", "options": {"xatol": 1e-8, "fatol": 1e-12}}
@@ -255,3 +260,22 @@ def test_on_missing(server):
         "missing_value",
         f"Row {first},",
     )
+
+
+def test_firth_finds_the_lower_of_two_minima(server):
+    x, y = (
+        np.array([-0.4, -2.6, -41.3, 0.6, -1.5, -4.2, -2.2, 0.9, 1.9]),
+        np.array([1, 0, 0, 1, 0, 0, 0, 1, 1]),
+    )
+    design = sm.add_constant(x)
+    best = optimize.brute(lambda beta: firth_objective(design, y, beta), [(-3, 3), (-1, 4)], Ns=40)
+    assert list(by_term(server.train(x[:, None], y, firth=True)).values()) == pytest.approx(
+        best, abs=1e-3
+    )
+
+
+def test_one_row_of_sentinels_does_not_make_columns_collinear(server):
+    x, y = problem(200, 2)
+    x = (x - x.mean(axis=0)) / x.std(axis=0)
+    x[0] = 9_999_999
+    assert None not in by_term(server.train(x, y, regularization=0)).values()

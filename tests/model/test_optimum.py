@@ -224,3 +224,31 @@ def test_multinomial_scores_are_centred_logits(server):
     reply = server.predict(x, scores=True)
     np.testing.assert_allclose(np.sum(reply["scores"], axis=1), 0, atol=1e-9)
     np.testing.assert_allclose(special.softmax(reply["scores"], axis=1), reply["probabilities"])
+
+
+@pytest.mark.parametrize("heavy", [1e4, 1e8, 1e10])
+def test_light_rows_count_beside_very_heavy_ones(server, heavy):
+    rows, labels = [[0], [0], [1], [1]], [0, 1, 0, 1]
+    model = server.train(rows, labels, weights=[heavy, 5, 30, 20], regularization=0)
+    assert server.probabilities([[1]])[0, 1] == pytest.approx(0.4, abs=1e-5)
+    model = server.train(rows, labels, weights=[heavy, 5, heavy, 20], regularization=0)
+    slope = model["coefficients"][1]
+    assert (slope["estimate"], slope["std_error"]) == pytest.approx((np.log(4), 0.5), abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("classes", "columns", "ratio"), [(2, 8_000, 0.01), (3, 600, 0.5), (4, 150, 1)]
+)
+def test_large_elastic_nets_meet_their_optimality_conditions(server, classes, columns, ratio):
+    x, y = problem(100, columns, classes)
+    assert server.train(x, y, l1_ratio=ratio, validation_fraction=0)["training"]["converged"]
+    z = scale(x)
+    scores = np.array(server.predict(np.vstack([x, x.mean(axis=0)]), scores=True)["scores"])
+    errors = (server.probabilities(x) - np.eye(classes)[y])[:, -scores.shape[1] :]
+    pull = -z.T @ errors
+    if ratio == 1:
+        assert np.abs(pull).max() == pytest.approx(1, abs=1e-4)
+    else:  # the conditions give the coefficients, which must give the scores again
+        beta = (pull - pull.clip(-ratio, ratio)) / (1 - ratio)
+        beta -= beta.mean(axis=1, keepdims=True) * (classes > 2)
+        np.testing.assert_allclose(z @ beta, scores[:-1] - scores[-1], atol=2e-3)

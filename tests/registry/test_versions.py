@@ -126,6 +126,17 @@ def test_a_state_that_has_long_been_cached_is_seen_to_change(server):
     assert elsewhere.load("default", None).version == 1
 
 
+def test_restoring_an_older_state_loses_no_version(server):
+    server.train(BASE_X, BASE_Y)
+    backup = (state := server.models / "default" / "state.json").read_bytes()
+    later = [server.train(BASE_X, BASE_Y, regularization=r)["coefficients"] for r in (2, 3)]
+    state.write_bytes(backup)
+    assert server.train(BASE_X, BASE_Y[::-1])["version"] == 4
+    assert [
+        server.http.get(f"/models/default/versions/{v}").json()["coefficients"] for v in (2, 3)
+    ] == later
+
+
 def test_the_cache_keeps_to_its_bound(server):
     versions = [server.train(BASE_X, BASE_Y)["version"] for _ in range(6)]
     registry = Registry(server.models, cache_bytes=20_000)

@@ -36,6 +36,9 @@ def with_column(values, name="c"):
         ("c", ["None", "Some", "NA"], ["None", "Some", "(missing)"]),
         ("c", ["NA", "EU", "AS"], ["AS", "EU", "NA"]),
         ("c", ["Yes", "yes", "Yes", " YES ", "No", "No", "no"], ["No", "Yes"]),
+        ("c", ["250.1", "250.10", "V45", "E8"], ["250.1", "250.10", "E8", "V45"]),
+        ("c", [f"£{n}.50" for n in range(ROWS)], "number"),
+        ("Unnamed: 0", range(7, 7 * ROWS + 1, 7), "unused"),
         ("c", ["TRUE", "FALSE"], ["FALSE", "TRUE"]),
         ("OrderId", range(1000, 1000 + ROWS), "unused"),
         ("", range(ROWS, 0, -1), "unused"),
@@ -254,3 +257,8 @@ def test_no_text_breaks_the_number_reader(text):
 
 def test_percentages_and_brackets():
     assert [to_number(text, "point") for text in ("12%", "(5.5)", "−3")] == [0.12, -5.5, -3]
+
+
+def test_a_row_of_totals_does_not_become_a_class_in_silence(server):
+    model = server.train([[n] for n in (*range(40), 780)], [0, 1] * 20 + [20])
+    assert "rare_class" in notes(model)

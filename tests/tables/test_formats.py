@@ -81,6 +81,7 @@ SAVED = {
     "title": "Customers, 2026\n\n" + CLEAN,
     "padded title": "Customers,,,,,\nRows:,80,,,,\n,,,,,\n" + CLEAN,
     "group names": "who,who,money,what,where,outcome\n" + CLEAN,
+    "group names that repeat the target": "who,who,money,what,where,left\n" + CLEAN,
     "sep line": "sep=;\n" + written(ROWS, delimiter=";"),
     "empty rows": written([*ROWS[:9], [], [" "], [""] * 6, *ROWS[9:], [""] * 6, []]),
     "trailing separators": written([[*row, ""] for row in ROWS]),
@@ -227,6 +228,9 @@ def test_several_sheets_need_a_choice(server):
         ("a,b,y\n1,2,0\n3,1\n5,6,1\n7,8,0\n", "ragged_rows", ["line 3", "2 cells"]),
         ("a,y\n1,5,0\n2,5,1\n3,5,0\n", "ragged_rows", ["line 2"]),
         ('y,a\n0,x\n1,"open\n0,x\n1,z\n', "unreadable_file", ["line 3", "quote"]),
+        ('a,b,y\nx,u,0\n",u,1\nz,v,0\n",v,1\n', "unreadable_file", ["line 3", "quote"]),
+        ("a,y\n" + "".join(f"1,{n}.5\n" for n in range(9)) + "2,abc\n", "continuous_labels", []),
+        ("a,y\n" + "".join(f"{n} kg,{n % 2}\n" for n in range(30)), "not_a_number", ["'0 kg'"]),
         ("a,a,y\n1,2,0\n3,4,1\n", "duplicate_column", ["'a'"]),
         ("a;y\n1.234;0\n2.345;1\n", "ambiguous_number", ["'1.234'", "`decimal`"]),
         ('a,y\n"1,234",0\n"2,345",1\n', "ambiguous_number", ["'1,234'"]),
@@ -283,3 +287,47 @@ def test_a_large_file_is_one_table_across_its_blocks(server):
     assert notes(
         server.train(saved(frame, "csv"), target="y", missing_values="oops"), "missing_values"
     ) == ["x"]
+
+
+@pytest.mark.parametrize(
+    ("levels", "encoding"),
+    [
+        (["≥65", "Łódź", "€5 off"], "utf-8"),
+        (["£ sterling", "São Paulo", "España"], "cp1252"),
+        (["Москва", "Казань", "Пермь"], "cp1251"),
+        (["東京", "おおさか", "なごや"], "cp932"),
+    ],
+)
+def test_text_comes_through_its_encoding(server, levels, encoding):
+    text = "c,y\n" + "a,0\nb,1\n" * 40_000 + "".join(f"{level},1\n" for level in levels * 9)
+    model = server.train(text.encode(encoding), target="y")
+    assert set(model["features"][0]["levels"]) == {"a", "b", *levels}
+    assert ("guessed_encoding" in notes(model)) == (encoding != "utf-8")
+
+
+def test_a_declared_charset_is_believed(server):
+    data, kind = "c,y\nŁ,0\nb,1\n".encode("cp1250"), {"Content-Type": "text/csv; charset=cp1250"}
+    assert expect(server.send("/train", data, kind, target="y"), 201)["features"][0]["levels"] == [
+        "b",
+        "Ł",
+    ]
+
+
+def test_a_model_remembers_decimal_commas_for_files_that_cannot_tell(server):
+    server.train("x;y\n500,5;0\n900;0\n1.200;1\n1.500;0\n2.000;1\n", target="y")
+    expected = server.probabilities([[1200]])
+    for data in ("x\n1.200", "x\tk\n1.200\ta", "x;k\n1.200;a", "x\n1200,0", "x,k\n1200.0,a"):
+        np.testing.assert_array_equal(server.probabilities(data), expected)
+
+
+def test_a_file_of_one_column_keeps_its_commas_and_its_gaps(server):
+    server.train([{"x": x} for (x,) in BASE_X], BASE_Y)
+    expected = server.probabilities([[1.5], [None], [7.5]])
+    book = saved(pd.DataFrame({"x": [1.5, "#N/A", 7.5]}), "excel")
+    for data in ("x\n1,5\n\n7,5\n\n\n", 'x\n1.5\n""\n7.5\n', book):
+        np.testing.assert_array_equal(server.probabilities(data), expected)
+    refused(
+        server.send("/predict", saved(pd.DataFrame({"x": [1, "#DIV/0!"]}), "excel")),
+        "not_a_number",
+        "#DIV/0!",
+    )

@@ -1,0 +1,123 @@
+"""How a text file is written: its encoding, separator, quoting and decimal mark."""
+
+import codecs
+import csv
+import io
+import re
+from collections.abc import Collection, Iterator
+from itertools import islice
+from typing import NamedTuple
+
+import chardet
+
+from app.errors import BadInputError, quote
+from app.limits import MB
+from app.tables.cells import Mark, evident_mark, is_number
+from app.tables.header import usual_width
+from app.tables.names import loose
+from app.tables.opened import File
+
+SEPARATORS = "\t;|,"  # where two fit equally well, the comma is the likelier to be inside cells
+ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp1252", "cp1251", "cp932", "cp949", "gb18030")
+"""Those that can be told apart. Any other needs the option `encoding`."""
+
+LONGEST_LINE = 16 * MB
+HEAD_LINES = 200
+SCANNED_MB = 1_024
+
+_SPACED_QUOTE = re.compile(rb'"(?<=[,;|\t] ")')
+_BETWEEN_CELLS = re.compile(rb"[,;\t\r\n]")
+
+csv.field_size_limit(LONGEST_LINE)
+
+
+class Scan(NamedTuple):
+    """What a quick look through the bytes shows."""
+
+    encoding: str
+    quotes: bool
+    spaced_quotes: bool
+    """As in `1, "a, b"`, which Arrow would take literally."""
+
+
+def scan(file: File, encoding: str | None) -> Scan:
+    sample, quotes, spaced = b"", False, False
+    with file.open() as stream:
+        for _ in range(SCANNED_MB):
+            if not (piece := stream.read(MB) + stream.readline(MB)):
+                break
+            if not sample and not piece.isascii():  # only such cells can tell the encoding
+                sample = b"\n".join(c for c in _BETWEEN_CELLS.split(piece) if not c.isascii())
+            if b'"' in piece:
+                quotes, spaced = True, spaced or bool(_SPACED_QUOTE.search(piece))
+        else:
+            quotes = True  # the rest may have some
+    encoding = encoding or chardet.detect(sample, include_encodings=ENCODINGS)["encoding"]
+    if encoding is None:
+        detail = "The file is not CSV text, Parquet or xlsx. If it is text, set `encoding`."
+        raise BadInputError("unreadable_file", detail)
+    try:
+        io.TextIOWrapper(io.BytesIO(), encoding)
+    except (LookupError, ValueError):
+        raise BadInputError(
+            "invalid_option", f"No `encoding` is named {quote(encoding)}."
+        ) from None
+    return Scan(codecs.lookup(encoding).name, quotes, spaced)
+
+
+def find_separator(lines: list[str], expected: Collection[str]) -> str:
+    """A file of one column gets a separator that it lacks, so that 1,5 stays one number."""
+    names = [loose(line.replace('"', "")) for line in lines]
+    if (
+        len(expected) == 1
+        and names
+        and loose(*expected) == names[0]
+        and not any(names[0] in n for n in names[1:3])
+    ):
+        return "\t"
+    best = max(SEPARATORS, key=lambda separator: _fit(lines, separator))
+    return best if _fit(lines, best) else ","
+
+
+def text_lines(file: File, encoding: str) -> Iterator[str]:
+    with io.TextIOWrapper(file.open(), encoding, "replace", newline="") as text:
+        for line in iter(lambda: text.readline(LONGEST_LINE), ""):
+            if len(line) == LONGEST_LINE:
+                detail = f"A line is longer than the limit of {LONGEST_LINE // MB} MB."
+                raise BadInputError("unreadable_file", detail)
+            yield line.removeprefix("\ufeff")
+
+
+def head_lines(file: File, encoding: str) -> list[str]:
+    lines, size = [], 0
+    for line in islice(text_lines(file, encoding), HEAD_LINES):
+        lines.append(line)
+        size += len(line)
+        if size > MB // 32 and len(lines) > 20:
+            break
+    return lines
+
+
+def _fit(lines: list[str], separator: str) -> float:
+    """The share of lines that this separator splits into the usual number of cells."""
+    try:
+        rows = [row for row in csv.reader(lines, delimiter=separator, skipinitialspace=True) if row]
+    except csv.Error as error:
+        raise BadInputError("unreadable_file", f"The first lines are not CSV: {error}.") from None
+    width = usual_width(rows) if rows else 1
+    return sum(len(row) == width for row in rows) / len(rows) if width > 1 else 0.0
+
+
+def find_mark(rows: list[list[str]], separator: str) -> Mark:
+    """One decimal mark for the file, by the votes of its columns of numbers."""
+    votes: list[Mark] = []
+    for column in zip(*filter(None, rows), strict=False):
+        cells = [cell for cell in column if "." in cell or "," in cell]
+        if all(map(is_number, cells[:5])) and (mark := evident_mark(cells)):
+            votes.append(mark)
+        if len(votes) > 8:
+            break
+    points, commas = votes.count("point"), votes.count("comma")
+    if not points and not commas:
+        return "unknown" if separator == ";" else "likely point"
+    return "comma" if commas + (separator == ";") > points else "point"
