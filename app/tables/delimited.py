@@ -71,6 +71,7 @@ class Delimited:
                 self._raise_first_fault(strict=True)
             yield partial(self._table, batch, wanted, first_row, following is None)
             first_row += batch.num_rows
+        pa.default_memory_pool().release_unused()  # NumPy has the next use for it
 
     def _table(self, batch: pa.RecordBatch, wanted: Wanted, first_row: int, last: bool) -> Table:
         kept, mark = _filled_rows(batch), self.mark
@@ -86,9 +87,7 @@ class Delimited:
 
     def _batches(self) -> Iterator[pa.RecordBatch]:
         names = [str(position) for position in range(self.width)]
-        block = min(
-            max(self.file.size // 4, MB // 2), max(4 * MB, 500 * self.longest_line), 32 * MB
-        )
+        block = min(max(self.file.size // 4, MB // 2), max(MB, 2_000 * self.longest_line), 32 * MB)
         utf8 = self.scan.encoding.startswith("utf-8")
         spaced = self.scan.spaced_quotes
         try:

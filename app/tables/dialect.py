@@ -18,14 +18,15 @@ from app.tables.names import loose
 from app.tables.opened import File
 
 SEPARATORS = "\t;|,"  # where two fit equally well, the comma is the likelier to be inside cells
-ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp1252", "cp1251", "cp932", "cp949", "gb18030")
-"""Those that can be told apart. Any other needs the option `encoding`."""
+ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp1252")
+"""Those that short cells can tell apart. Any other needs the option `encoding`."""
 
 LONGEST_LINE = 16 * MB
 HEAD_LINES = 200
 SCANNED_MB = 1_024
 
 _SPACED_QUOTE = re.compile(rb'"(?<=[,;|\t] ")')
+_OTHER_SCRIPT = re.compile(rb"[\x80-\xff]{4}")  # no Western word has four accents in a row
 _BETWEEN_CELLS = re.compile(rb"[,;\t\r\n]")
 
 csv.field_size_limit(LONGEST_LINE)
@@ -52,10 +53,7 @@ def scan(file: File, encoding: str | None) -> Scan:
                 quotes, spaced = True, spaced or bool(_SPACED_QUOTE.search(piece))
         else:
             quotes = True  # the rest may have some
-    encoding = encoding or chardet.detect(sample, include_encodings=ENCODINGS)["encoding"]
-    if encoding is None:
-        detail = "The file is not CSV text, Parquet or xlsx. If it is text, set `encoding`."
-        raise BadInputError("unreadable_file", detail)
+    encoding = encoding or _detect(sample)
     try:
         io.TextIOWrapper(io.BytesIO(), encoding)
     except (LookupError, ValueError):
@@ -63,6 +61,17 @@ def scan(file: File, encoding: str | None) -> Scan:
             "invalid_option", f"No `encoding` is named {quote(encoding)}."
         ) from None
     return Scan(codecs.lookup(encoding).name, quotes, spaced)
+
+
+def _detect(sample: bytes) -> str:
+    found = chardet.detect(sample, include_encodings=ENCODINGS)["encoding"]
+    if found is None or (not found.lower().startswith("utf") and _OTHER_SCRIPT.search(sample)):
+        detail = (
+            "The file is not Parquet, xlsx, or text in Unicode or Windows-1252. "
+            "If it is text, set `encoding`, for example to cp1251, cp932 or gb18030."
+        )
+        raise BadInputError("unreadable_file", detail)
+    return found
 
 
 def find_separator(lines: list[str], expected: Collection[str]) -> str:
