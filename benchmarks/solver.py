@@ -124,21 +124,21 @@ def probabilities(model, design):
 
 
 def fastest_peer(candidates, y, optimum, predict=probabilities):
-    """A peer is given up once a fit that is still too rough takes longer than the best so far."""
+    """A peer is given up once a fit that is still too rough takes well longer than the best."""
     best = (np.inf, "none")
     for name, (design, make) in candidates.items():
-        tolerance = 1e-4
+        tolerance = 3e-3
         while tolerance > 1e-14:
             began = time.perf_counter()
             model = make(tolerance).fit(design, y)
             first = time.perf_counter() - began
             error = np.abs(predict(model, design) - optimum).max()
-            if error <= 1e-5 and first < 2 * best[0] + 0.1:
+            if error <= 1e-5 and first < 2 * best[0] + 0.5:
                 for threads in (None, 1):
                     with threadpool_limits(threads):
                         seconds, _ = best_time(partial(make(tolerance).fit, design, y), 0.5, 1)
                     best = min(best, (seconds, name))
-            if error <= 1e-5 or first > 1.2 * best[0] + 0.05:
+            if error <= 1e-5 or first > 1.2 * best[0] + 0.5:
                 break
             tolerance /= 10 if error > 1e-3 else 3
     return best
