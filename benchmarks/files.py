@@ -102,6 +102,7 @@ def peer_times(data, kind, ours):
 
 
 def speed(server):
+    server.train([[0], [1]], [0, 1])  # waits until the helper is warm, as the peer is
     head(
         "file",
         "train ms",
