@@ -87,11 +87,11 @@ class Server:
         return psutil.Process(self.process.pid).children(recursive=True)
 
     def helpers(self):
-        return [
-            p
-            for p in self.children()
-            if not is_gone(p) and "app.jobs.child" in " ".join(p.cmdline())
-        ]
+        found = []
+        for child in self.children():
+            with contextlib.suppress(psutil.NoSuchProcess):
+                found += [child] * ("app.jobs.child" in " ".join(child.cmdline()))
+        return found
 
     def send(self, path, data=None, headers=None, **options):
         """`data` is a file's bytes or text, with the options in the query, or else JSON's rows."""

@@ -72,7 +72,7 @@ def test_a_wheel_serves_outside_the_checkout_under_uvicorn(tmp_path):
 
 
 def test_every_error_and_note_code_is_listed_and_no_other():
-    raised = r'(?:Error|_error|Note|skipped_rows|Error\(code=)\(?\s*"([a-z_]+)",'
+    raised = r'(?:Error|_error|failure|Note|skipped_rows|Error\(code=)\(?\s*"([a-z_]+)",'
     pattern = raised + r'|notes.append\(\s*\(\s*"(\w+)"|^        "(\w+)": \($'
     found = {"".join(groups) for groups in re.findall(pattern, SOURCE, re.MULTILINE)}
     found |= {"wrong_method", "unknown_route", "changed_columns", "changed_classes"}

@@ -35,8 +35,9 @@ def documented(
     *statuses: int, schema: Any = Error, gives: str | None = None
 ) -> dict[int | str, Any]:
     """OpenAPI's entries for these errors and any guarded route's. `gives` is a 200's type."""
-    success: dict[int | str, Any] = {200: {"content": {gives: {}}}} if gives else {}
-    return success | {
+    known: dict[int | str, Any] = {200: {"content": {gives: {}}}} if gives else {}
+    known[400] = {"description": "Not HTTP, or a URL over 64 kB.", "content": {"text/plain": {}}}
+    return known | {
         status: {"model": schema, "description": kind.__doc__}
         for kind, status in STATUSES.items()
         if status in (401, 403, 422, 503, *statuses)
@@ -45,7 +46,7 @@ def documented(
 
 def error_response(path: str, failure: Exception) -> Response:
     error = _named(failure)
-    status = failure.status_code if isinstance(failure, HTTPException) else STATUSES[type(error)]
+    status = failure.status_code if isinstance(failure, HTTPException) else _status(error)
     headers = failure.headers if isinstance(failure, HTTPException) else _HEADERS.get(status)
     if status >= 500:
         log.error("%d %s: %s", status, error.code, error.detail)
@@ -56,6 +57,10 @@ def error_response(path: str, failure: Exception) -> Response:
 async def handle(request: Request, failure: Exception) -> Response:
     """For the errors that FastAPI would otherwise answer in its own shape."""
     return error_response(request.scope["logitd.path"], failure)
+
+
+def _status(error: LogitdError) -> int:
+    return next(status for kind, status in STATUSES.items() if isinstance(error, kind))
 
 
 def _named(failure: Exception) -> LogitdError:

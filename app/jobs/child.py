@@ -33,6 +33,7 @@ def main(descriptor: int, preload: str) -> None:
             with channel.makefile("rb") as stream:
                 size = int.from_bytes(stream.read(SIZE_BYTES))
                 name, arguments = pickle.loads(stream.read(size))  # noqa: S301 - from the server
+            channel.sendall(b".")  # from here on, the call may have had effects
             outcome = _call(name, (*arguments, *files))
             for file in files:
                 os.close(file)

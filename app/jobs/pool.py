@@ -26,6 +26,10 @@ _ONE_THREAD = dict.fromkeys(
 )
 
 
+class NotStartedError(UnavailableError):
+    """The helper was dead before it took the call, which another may therefore make."""
+
+
 class Helper:
     def __init__(self, preload: str) -> None:
         self.channel, theirs = socket.socketpair()
@@ -53,14 +57,17 @@ class Helper:
             return 0
 
     async def call(self, name: str, arguments: Sequence[Any], files: Sequence[IO[bytes]]) -> Any:
+        failure: type[UnavailableError] = NotStartedError
         try:
             socket.send_fds(self.channel, [b"."], [file.fileno() for file in files])
             await asyncio.get_running_loop().sock_sendall(self.channel, frame((name, arguments)))
+            await self._receive(1)
+            failure = UnavailableError
             size = int.from_bytes(await self._receive(SIZE_BYTES))
             return pickle.loads(await self._receive(size))  # noqa: S301 - from our own process
         except (OSError, EOFError):
             detail = "The process that did this work died, perhaps for lack of memory. Try again."
-            raise UnavailableError("process_died", detail) from None
+            raise failure("process_died", detail) from None
 
     async def _receive(self, size: int) -> bytearray:
         data = bytearray()
@@ -105,7 +112,20 @@ class Pool:
 
         `check` is called while it runs, and may raise to stop it.
         """
-        helper = self._take()
+        for _ in range(len(self.idle)):  # an idle helper can die at any moment
+            with suppress(NotStartedError):
+                return await self._attempt(name, arguments, files, check)
+        return await self._attempt(name, arguments, files, check)
+
+    async def _attempt(
+        self,
+        name: str,
+        arguments: Sequence[Any],
+        files: Sequence[IO[bytes]],
+        check: Callable[[], None],
+    ) -> Any:
+        self.warm()
+        helper = self.idle.pop()
         call, reusable = asyncio.ensure_future(helper.call(name, arguments, files)), False
         try:
             while not (await asyncio.wait([call], timeout=POLL_SECONDS))[0]:
@@ -124,11 +144,3 @@ class Pool:
         if isinstance(outcome, LogitdError):
             raise outcome
         return outcome
-
-    def _take(self) -> Helper:
-        while True:
-            self.warm()
-            helper = self.idle.pop()
-            if helper.process.poll() is None:
-                return helper
-            helper.stop()

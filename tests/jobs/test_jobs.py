@@ -4,6 +4,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import psutil
 import pytest
 
 from app.jobs import store
@@ -13,6 +14,13 @@ from tests.support import BASE_X, BASE_Y, ENDLESS, refused
 
 def start(server, body=ENDLESS):
     return expect(server.http.post("/jobs", json=body), 202)["id"]
+
+
+def is_idle(process):
+    try:
+        return process.cpu_percent(0.3) == 0
+    except psutil.NoSuchProcess:
+        return True
 
 
 def running(server):
@@ -59,7 +67,7 @@ def test_the_queue_is_bounded_and_cancel_stops_the_work_from_any_worker(tmp_path
         assert expect(other.http.delete(f"/jobs/{second['id']}"), 200)["state"] == "cancelled"
         refused(waiter.result(30), "cancelled", status=409)
         expect(other.http.delete(f"/jobs/{first}"), 200)
-        wait_for(lambda: is_gone(helper) or helper.cpu_percent(0.3) == 0)
+        wait_for(lambda: is_idle(helper))
         assert server.finished(third)["version"] == 1
         assert server.job(first)["state"] == "cancelled"
 
