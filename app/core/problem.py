@@ -1,6 +1,5 @@
 """The objective: Σ wᵢ·cross_entropyᵢ + l2/2·‖θ‖² + l1·‖θ‖₁, with the intercept free."""
 
-import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -8,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from app.core.blocks import Block, Floats, Layout, scores_of
-from app.core.loss import cross_entropy, entropy
+from app.core.loss import cross_entropy
 from app.core.scaling import Scaling
 from app.core.sources import Source
 from app.core.sums import column_sums
@@ -48,12 +47,6 @@ class Problem:
     def unit_weight(self) -> float:
         """Tolerances are set for the lightest row, as far as rounding lets it count at all."""
         return max(self.scaling.lightest, 1e-10 * self.mean_weight)
-
-    @cached_property
-    def null_loss(self) -> float:
-        if self.scaling.free[-1]:
-            return entropy(self.class_weights)
-        return self.weight * math.log(self.layout.classes)
 
     def at(self, theta: Floats) -> Point:
         coefficients, layout = self.scaling.coefficients(theta), self.layout

@@ -4,12 +4,14 @@ The penalty sees θ, the coefficients of `(x + fill·flag - centre) / scale`. Th
 stored columns, so every split can learn its own scaling while all share one unchanged design.
 """
 
+import math
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from app.core.blocks import Block, Floats, Layout, Mask
+from app.core.loss import entropy
 from app.core.sources import Source
 from app.core.sums import column_sums
 
@@ -34,6 +36,12 @@ class Scaling:
     @property
     def weight(self) -> float:
         return float(self.totals[-1])
+
+    def null_loss(self, class_weights: Floats) -> float:
+        """The summed loss of the best model that uses no feature."""
+        if self.free[-1]:
+            return entropy(class_weights)
+        return float(class_weights.sum()) * math.log(self.layout.classes)
 
     def resembles(self, other: "Scaling") -> bool:
         """Whether θ means about the same under both. One outlier can undo that."""

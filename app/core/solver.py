@@ -39,7 +39,8 @@ def solve(
 ) -> tuple[Solution, Start]:
     start = start or _from_sample(problem) or Start(problem.null_model())
     point = problem.at(start.theta * problem.scaling.free)
-    if not point.value <= 1.01 * problem.null_loss:  # a start that is worse than none
+    null_loss = problem.scaling.null_loss(problem.class_weights)
+    if not point.value <= 1.01 * null_loss:  # a start that is worse than none
         start = Start(problem.null_model())
         point = problem.at(start.theta)
     known = start.hessian

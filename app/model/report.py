@@ -1,11 +1,8 @@
 """The parts of a model's description that tell of its features and its fit."""
 
-import math
-
 import numpy as np
 
 from app.core.blocks import Block, Floats
-from app.core.loss import entropy
 from app.core.metrics import Tally
 from app.core.scaling import Scaling
 from app.core.sources import Source
@@ -54,7 +51,6 @@ def training(
     used |= {"regularization": fit.strength, "threshold": model.threshold}
     if model.threshold is not None:
         used["positive_label"] = model.classes.values[1]
-    null_loss = scaling.weight * math.log(scaling.layout.classes)
     plain = options.unpenalised and options.class_weight == "none" and not options.firth
     parameters = int(scaling.free.sum()) * (scaling.layout.classes - 1)
     return Training(
@@ -64,7 +60,7 @@ def training(
         iterations=max(len(solution.losses) for solution in solutions),
         seconds=seconds,
         log_likelihood=-tally.loss,
-        null_deviance=2 * (entropy(scaling.class_weights) if options.intercept else null_loss),
+        null_deviance=2 * scaling.null_loss(scaling.class_weights),
         aic=2 * (parameters + tally.loss) if plain and not model.one_vs_rest else None,
         history=_history(held_out or fit, scaling),
     )
