@@ -1,7 +1,6 @@
 """Puts the app together from settings. `uvicorn app.main:app` serves it."""
 
 import asyncio
-import gc
 import logging
 import multiprocessing
 import os
@@ -23,7 +22,7 @@ from app.api.exchange import Server
 from app.api.gate import Gate
 from app.api.metrics import Metrics
 from app.api.v2 import routes as v2
-from app.limits import MB
+from app.memory import settle_memory
 from app.service.service import Service
 from app.settings import Settings, from_environment
 from app.web import routes as web
@@ -41,7 +40,7 @@ def create_app(settings: Settings) -> FastAPI:
         logging.getLogger("logitd").setLevel(logging.INFO)
         _stop_with_the_supervisor()
         service.pool.warm()
-        _settle_memory()
+        settle_memory()
         with threadpool_limits(1):  # a worker is one core's worth; more cores take more workers
             yield
         await service.close()
@@ -69,13 +68,6 @@ def create_app(settings: Settings) -> FastAPI:
     ]
     app.add_middleware(Gate, Access(settings), metrics, direct)
     return app
-
-
-def _settle_memory() -> None:
-    gc.freeze()  # collections then pass over all that was imported, and pause for less
-    # glibc maps, and so faults in anew, any block larger than the largest that it has freed.
-    # After this one, the buffers of a request come from memory that it keeps.
-    bytes(16 * MB)
 
 
 def _stop_with_the_supervisor() -> None:

@@ -5,7 +5,6 @@ import re
 import tempfile
 import zlib
 from collections.abc import AsyncGenerator, AsyncIterator, Mapping
-from typing import IO
 from urllib.parse import parse_qsl
 
 from fastapi import Request
@@ -13,6 +12,7 @@ from starlette.datastructures import UploadFile
 from starlette.formparsers import MultiPartException, MultiPartParser
 from starlette.requests import ClientDisconnect
 
+from app.disk import close_aside
 from app.errors import BadInputError, WrongTypeError, quote
 from app.limits import MAX_FIELD_BYTES, MAX_FORM_FIELDS, check_body
 from app.service.calls import INLINE_BYTES, Call
@@ -126,30 +126,31 @@ async def _unpacked(
 
 
 async def _gather(chunks: AsyncIterator[bytes], call: Call) -> Submission:
+    held = await _take(chunks)
+    if sum(map(len, held)) <= INLINE_BYTES:
+        return Submission(call._replace(body=b"".join(held)))
+    spool = tempfile.TemporaryFile()  # noqa: SIM115 - the submission's receiver closes it
+    try:
+        while held:  # a thread writes one megabyte while the next one arrives
+            writing = asyncio.get_running_loop().run_in_executor(None, spool.writelines, held)
+            try:
+                held = await _take(chunks)
+            finally:
+                await writing
+    except BaseException:
+        close_aside(spool)
+        raise
+    return Submission(call, spool)
+
+
+async def _take(chunks: AsyncIterator[bytes]) -> list[bytes]:
+    """The next chunks, until they are more than a call may hold in memory."""
     held, size = [], 0
     async for chunk in chunks:
         held.append(chunk)
         if (size := size + len(chunk)) > INLINE_BYTES:
             break
-    else:
-        return Submission(call._replace(body=b"".join(held)))
-    spool = tempfile.TemporaryFile()  # noqa: SIM115 - the submission's receiver closes it
-    try:
-        for chunk in held:
-            await _write(spool, chunk)
-        async for chunk in chunks:
-            await _write(spool, chunk)
-    except BaseException:
-        spool.close()
-        raise
-    return Submission(call, spool)
-
-
-async def _write(spool: IO[bytes], chunk: bytes) -> None:
-    """In small steps, between which other requests are answered."""
-    for start in range(0, len(chunk), 2 * CHUNK):
-        spool.write(memoryview(chunk)[start : start + 2 * CHUNK])
-        await asyncio.sleep(0)
+    return held
 
 
 async def _receive_form(

@@ -86,6 +86,13 @@ class Streamed(Source[T]):
         return InMemory(self.each(lambda block: block))
 
 
+def even_share(size: int, most: int) -> int:
+    """How much to put in each task, so that they are alike and come in pairs; little is one."""
+    if size < most // 4:
+        return most
+    return size // (2 * (size // (2 * most) + 1)) + 1
+
+
 def in_threads(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     """Map on all cores, in order, without running far ahead of the consumer."""
     running: deque[Future[R]] = deque()

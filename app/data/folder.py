@@ -48,10 +48,9 @@ def open_source(
 
 def _list_files(data_dir: str, source: str) -> tuple[list[File], list[Note]]:
     system, root = fsspec.url_to_fs(data_dir)
-    root = root.rstrip("/")
+    root, local = root.rstrip("/"), isinstance(system, LocalFileSystem)
 
     def confine(path: str) -> None:
-        local = isinstance(system, LocalFileSystem)
         if local and not Path(path).resolve().is_relative_to(Path(root).resolve()):
             raise outside_error(source)
 
@@ -71,11 +70,9 @@ def _list_files(data_dir: str, source: str) -> tuple[list[File], list[Note]]:
                 continue  # such as Spark's _SUCCESS
             if (named_alone or name.lower().endswith(SUFFIXES)) and system.isfile(path):
                 size = (system.size(path) if info.get("islink") else info["size"]) or 0
-                files[name] = File(
-                    partial(_open, system, path),
-                    size * (GZIP_RATIO if name.endswith(".gz") else 1),
-                    name,
-                )
+                file = File(partial(_open, system, path), size, name, path=path if local else None)
+                packed = name.endswith(".gz")
+                files[name] = file._replace(size=size * GZIP_RATIO, path=None) if packed else file
             else:
                 passed_over.append(name)
     notes = [

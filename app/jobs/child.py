@@ -11,6 +11,7 @@ from typing import Any
 
 from app.disk import storage_error
 from app.errors import LogitdError, unexpected
+from app.memory import settle_memory
 
 SIZE_BYTES = 8
 MOST_FILES = 2
@@ -27,6 +28,7 @@ def main(descriptor: int, preload: str) -> None:
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     threading.Thread(target=_exit_with_the_server, daemon=True).start()
     pkgutil.resolve_name(preload)
+    settle_memory()
     with socket.socket(fileno=descriptor) as channel, suppress(OSError, EOFError):
         while True:
             _, files, _, _ = socket.recv_fds(channel, 1, MOST_FILES)

@@ -91,7 +91,8 @@ def open_rows(call: Call, request: WithRows, context: Context, expected: Collect
 
         assert isinstance(call.body, int)
         size = os.fstat(call.body).st_size
-        file = File(partial(_reopen, call.body), size, max_unpacked=context.settings.max_body)
+        limit, path = context.settings.max_body, _path(call.body)
+        file = File(partial(_reopen, call.body), size, max_unpacked=limit, path=path)
         return open_file(file, expected, request)
     tables = sent_tables(request)
 
@@ -111,7 +112,11 @@ def _same(table: Table) -> Table:
     return table
 
 
+def _path(descriptor: int) -> str:
+    return f"/dev/fd/{descriptor}"
+
+
 def _reopen(descriptor: int) -> BinaryIO:
-    stream = Path(f"/dev/fd/{descriptor}").open("rb")  # noqa: SIM115 - the caller closes it
+    stream = Path(_path(descriptor)).open("rb")  # noqa: SIM115 - the caller closes it
     stream.seek(0)
     return stream

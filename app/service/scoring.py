@@ -37,7 +37,7 @@ def predict(context: Context, call: Call) -> Reply:
         return [form.write_rows(model, answers, request, alone=table.rows == rows)], answers.counts
 
     pieces, counts = (
-        _stream(opened, model, (), bool(keep)).sum(run) if opened else total(map(run, tables))
+        _stream(opened, model, (), keep.values()).sum(run) if opened else total(map(run, tables))
     )
     if not any(counts.predicted):
         raise BadInputError("no_rows", "The table has no rows.")
@@ -57,7 +57,7 @@ def evaluate(context: Context, call: Call) -> Reply:
         None if name is None else opened.header.position(name, option)
         for name, option in ((request.target, "target"), (request.weight_column, "weight_column"))
     )
-    tables = _stream(opened, model, {target, weight}, False)
+    tables = _stream(opened, model, {target, weight}, ())
     result = evaluation.evaluate(
         model, tables, request, target=target, weight=weight, rows=opened.rows, notes=opened.notes
     )
@@ -65,14 +65,15 @@ def evaluate(context: Context, call: Call) -> Reply:
 
 
 def _stream(
-    opened: Opened, model: Model, also: Collection[int | None], sent: bool
+    opened: Opened, model: Model, also: Collection[int | None], sent: Collection[int]
 ) -> Source[Table]:
     """The rows, with only the model's columns read, and those as the model's types."""
     header = opened.header
     places, everything = model.encoder.locate(header), range(len(header.names))
     skip = frozenset(everything).difference(places.numbers, places.categories, also)
     text = frozenset(places.categories)
-    return Streamed(opened.parts(Wanted(header, everything, skip, text, sent, model.decimal_comma)))
+    wanted = Wanted(header, everything, skip, text, frozenset(sent), model.decimal_comma)
+    return Streamed(opened.parts(wanted))
 
 
 def _kept_position(header: Header, model: Model, name: str) -> int:

@@ -72,7 +72,8 @@ def _numbers(column: pa.Array, mark: Mark | None) -> Floats | None:
 
 
 def _floats(column: pa.Array) -> Floats:
-    return np.asarray(column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False))
+    floats = column if column.type == pa.float64() else column.cast(pa.float64(), safe=False)
+    return np.asarray(floats.to_numpy(zero_copy_only=False))
 
 
 def _as_it_is(column: pa.Array, _: Mark) -> pa.Array:

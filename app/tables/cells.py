@@ -40,6 +40,11 @@ def fold(text: str) -> str:
     return (text if text.isascii() else unicodedata.normalize("NFKC", text)).casefold()
 
 
+def is_plain(text: str) -> bool:
+    """Digits with at most a sign, a decimal point and an exponent."""
+    return bool(_PLAIN.fullmatch(text))
+
+
 def is_padded(text: str) -> bool:
     """Leading zeros, as in 007, show a number to be a code."""
     return bool(_PADDED.fullmatch(text))

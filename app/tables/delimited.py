@@ -1,29 +1,43 @@
 """CSV and its relatives. Arrow splits the cells; Python's own reader names a faulty line."""
 
 import csv
+import io
 import tempfile
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain, islice, pairwise
-from typing import BinaryIO, cast
+from typing import TextIO
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from pyarrow import csv as arrow_csv
 
 from app.core.blocks import Ints
+from app.core.sources import even_share, in_threads
 from app.errors import BadInputError, counted, quote
 from app.limits import MB
 from app.notes import Note
 from app.options import ReadOptions
 from app.tables.arrow import to_table
 from app.tables.cells import Mark
-from app.tables.dialect import Scan, find_mark, find_separator, head_lines, scan, text_lines
+from app.tables.dialect import (
+    Plain,
+    Scan,
+    find_mark,
+    find_separator,
+    head_lines,
+    plain_columns,
+    scan,
+    text_lines,
+)
 from app.tables.header import find_header
 from app.tables.opened import File, Opened, Wanted
+from app.tables.pieces import pieces
+from app.tables.splitter import Splitter
 from app.tables.table import Table
+
+PIECE = 4 * MB
 
 
 def open_delimited(file: File, expected: Collection[str], options: ReadOptions) -> Opened:
@@ -41,7 +55,13 @@ def open_delimited(file: File, expected: Collection[str], options: ReadOptions) 
         notes.append(Note("guessed_encoding", message))
     body, mark = lines[ends[start] :], options.decimal or find_mark(rows[start:], separator)
     text = Delimited(
-        file, found, separator, ends[start], len(header.names), mark, max(map(len, lines))
+        file,
+        found,
+        separator,
+        ends[start],
+        len(header.names),
+        mark,
+        plain_columns(rows[start:]),
     )
     return Opened(
         header,
@@ -60,59 +80,44 @@ class Delimited:
     skipped_lines: int
     width: int
     mark: Mark
-    longest_line: int
+    plain: Plain
 
     def read(self, wanted: Wanted) -> Iterator[Callable[[], Table]]:
-        first_row, checked = 0, not self.scan.quotes
-        for batch, following in pairwise(chain(self._batches(), [None])):
+        mark, could_be_comma = self.mark, self.separator != "," or self.width == 1
+        if wanted.decimal_comma and could_be_comma and mark not in ("point", "comma"):
+            mark = "comma"
+        first_row, checked = 0, False
+        for batch, following in pairwise(chain(self._batches(wanted, mark), [None])):
             assert batch is not None
             if not checked and any(map(_has_line_break, batch.columns)):
                 checked = True  # a stray quote swallows lines in just this way
                 self._raise_first_fault(strict=True)
-            yield partial(self._table, batch, wanted, first_row, following is None)
+            yield partial(self._table, batch, wanted, mark, first_row, following is None)
             first_row += batch.num_rows
-        pa.default_memory_pool().release_unused()  # NumPy has the next use for it
 
-    def _table(self, batch: pa.RecordBatch, wanted: Wanted, first_row: int, last: bool) -> Table:
-        kept, mark = _filled_rows(batch), self.mark
+    def _table(
+        self, batch: pa.RecordBatch, wanted: Wanted, mark: Mark, first_row: int, last: bool
+    ) -> Table:
+        kept = _filled_rows(batch)
         if self.width == 1 and kept is not None:  # here an empty line is a gap, until the data ends
             kept = np.arange(kept.max(initial=-1) + 1) if last else None
-        could_be_comma = self.separator != "," or self.width == 1
-        if wanted.decimal_comma and could_be_comma and mark not in ("point", "comma"):
-            mark = "comma"
         rows = batch if kept is None else batch.take(kept)
         table = to_table(rows, wanted, mark, file=self.file.name, first_row=first_row)
         table.kept_rows, table.empty_rows = kept, batch.num_rows - table.rows
         return table
 
-    def _batches(self) -> Iterator[pa.RecordBatch]:
-        names = [str(position) for position in range(self.width)]
-        block = min(max(self.file.size // 4, MB // 2), max(MB, 2_000 * self.longest_line), 32 * MB)
-        utf8 = self.scan.encoding.startswith("utf-8")
-        spaced = self.scan.spaced_quotes
+    def _batches(self, wanted: Wanted, mark: Mark) -> Iterator[pa.RecordBatch]:
+        spelt = (
+            wanted.text | wanted.skip | wanted.sent if mark.endswith("point") else range(self.width)
+        )
+        as_text = {wanted.order[position] for position in spelt}
+        fractional, whole = (columns - as_text for columns in self.plain)
+        splitter = Splitter(self.separator, self.width, fractional, whole)
+        size = even_share(self.file.size, PIECE)
         try:
-            with self._respelt() if spaced else self.file.open() as stream:
-                yield from arrow_csv.open_csv(
-                    stream,
-                    arrow_csv.ReadOptions(
-                        column_names=names,
-                        skip_rows=0 if spaced else self.skipped_lines,
-                        encoding="utf8" if utf8 or spaced else self.scan.encoding,
-                        block_size=max(block, 4 * self.longest_line),
-                        use_threads=False,
-                    ),
-                    arrow_csv.ParseOptions(
-                        delimiter=self.separator,
-                        newlines_in_values=self.scan.quotes,
-                        ignore_empty_lines=self.width > 1,
-                        invalid_row_handler=self._judge,
-                    ),
-                    arrow_csv.ConvertOptions(
-                        column_types=dict.fromkeys(names, pa.string()),
-                        null_values=[""],
-                        strings_can_be_null=True,
-                    ),
-                )
+            with self._respelt() if self.scan.spaced_quotes else self._body() as text:
+                for batches in in_threads(splitter.split, pieces(text, self.separator, size)):
+                    yield from batches
         except (pa.ArrowInvalid, UnicodeError) as error:
             self._raise_first_fault(strict=False)
             self._raise_first_fault(strict=True)
@@ -121,14 +126,17 @@ class Delimited:
         except (OSError, EOFError) as error:
             raise self.file.unreadable(type(error).__name__) from None
 
-    def _judge(self, row: arrow_csv.InvalidRow) -> str:
-        return "error" if row.text.strip(f' \t"\x1a{self.separator}') else "skip"
+    def _body(self) -> TextIO:
+        text = io.TextIOWrapper(self.file.open(), self.scan.encoding, newline="")
+        for _ in range(self.skipped_lines):
+            text.readline()
+        return text
 
-    def _respelt(self) -> BinaryIO:
+    def _respelt(self) -> TextIO:
         text = tempfile.TemporaryFile("w+", encoding="utf-8", newline="")  # noqa: SIM115
         csv.writer(text, delimiter=self.separator).writerows(row for _, row in self._rows(True))
         text.seek(0)
-        return cast("BinaryIO", text.detach())
+        return text
 
     def _rows(self, strict: bool) -> Iterator[tuple[int, list[str]]]:
         """Each row with the number of its first line, which Arrow does not keep."""
@@ -166,6 +174,8 @@ class Delimited:
 
 
 def _has_line_break(column: pa.Array) -> bool:
+    if column.type != pa.string():
+        return False
     text = np.frombuffer(column.buffers()[2] or b"", np.uint8)
     return bool(text.size and text.min() <= ord("\r") and np.isin(text, (10, 13)).any())
 
@@ -174,7 +184,8 @@ def _filled_rows(batch: pa.RecordBatch) -> Ints | None:
     """The rows that are more than bare separators; None if that is all of them."""
     empty = np.ones(batch.num_rows, bool)
     for column in batch.columns:
-        blank = pc.utf8_is_space(column).fill_null(True)
+        textual = column.type == pa.string()
+        blank = pc.utf8_is_space(column).fill_null(True) if textual else column.is_null()
         empty &= blank.to_numpy(zero_copy_only=False)
         if not empty.any():
             return None

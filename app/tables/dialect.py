@@ -12,7 +12,7 @@ import chardet
 
 from app.errors import BadInputError, quote
 from app.limits import MB
-from app.tables.cells import Mark, evident_mark, is_number
+from app.tables.cells import Mark, evident_mark, is_number, is_plain
 from app.tables.header import usual_width
 from app.tables.names import loose
 from app.tables.opened import File
@@ -23,8 +23,9 @@ ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp1252")
 
 LONGEST_LINE = 16 * MB
 HEAD_LINES = 200
-SCANNED_MB = 1_024
+SCANNED_BYTES = 1_024 * MB
 
+_STEP = MB // 4
 _SPACED_QUOTE = re.compile(rb'"(?<=[,;|\t] ")')
 _OTHER_SCRIPT = re.compile(rb"[\x80-\xff]{4}")  # no Western word has four accents in a row
 _BETWEEN_CELLS = re.compile(rb"[,;\t\r\n]")
@@ -36,23 +37,26 @@ class Scan(NamedTuple):
     """What a quick look through the bytes shows."""
 
     encoding: str
-    quotes: bool
     spaced_quotes: bool
     """As in `1, "a, b"`, which Arrow would take literally."""
 
 
+class Plain(NamedTuple):
+    """The columns whose first cells are plain numbers, or empty."""
+
+    fractional: frozenset[int]
+    whole: frozenset[int]
+
+
 def scan(file: File, encoding: str | None) -> Scan:
-    sample, quotes, spaced = b"", False, False
+    sample, spaced = b"", False
     with file.open() as stream:
-        for _ in range(SCANNED_MB):
-            if not (piece := stream.read(MB) + stream.readline(MB)):
+        for _ in range(SCANNED_BYTES // _STEP):
+            if not (piece := stream.read(_STEP) + stream.readline(_STEP)):
                 break
             if not sample and not piece.isascii():  # only such cells can tell the encoding
                 sample = b"\n".join(c for c in _BETWEEN_CELLS.split(piece) if not c.isascii())
-            if b'"' in piece:
-                quotes, spaced = True, spaced or bool(_SPACED_QUOTE.search(piece))
-        else:
-            quotes = True  # the rest may have some
+            spaced = spaced or (b'"' in piece and bool(_SPACED_QUOTE.search(piece)))
     encoding = encoding or _detect(sample)
     try:
         io.TextIOWrapper(io.BytesIO(), encoding)
@@ -60,7 +64,7 @@ def scan(file: File, encoding: str | None) -> Scan:
         raise BadInputError(
             "invalid_option", f"No `encoding` is named {quote(encoding)}."
         ) from None
-    return Scan(codecs.lookup(encoding).name, quotes, spaced)
+    return Scan(codecs.lookup(encoding).name, spaced)
 
 
 def _detect(sample: bytes) -> str:
@@ -76,12 +80,12 @@ def _detect(sample: bytes) -> str:
 
 def find_separator(lines: list[str], expected: Collection[str]) -> str:
     """A file of one column gets a separator that it lacks, so that 1,5 stays one number."""
-    names = [loose(line.replace('"', "")) for line in lines]
+    names = [loose(line.replace('"', "")) for line in lines[:3]]
     if (
         len(expected) == 1
         and names
         and loose(*expected) == names[0]
-        and not any(names[0] in n for n in names[1:3])
+        and not any(names[0] in n for n in names[1:])
     ):
         return "\t"
     best = max(SEPARATORS, key=lambda separator: _fit(lines, separator))
@@ -109,6 +113,8 @@ def head_lines(file: File, encoding: str) -> list[str]:
 
 def _fit(lines: list[str], separator: str) -> float:
     """The share of lines that this separator splits into the usual number of cells."""
+    if not any(separator in line for line in lines):
+        return 0.0
     try:
         rows = [row for row in csv.reader(lines, delimiter=separator, skipinitialspace=True) if row]
     except csv.Error as error:
@@ -130,3 +136,10 @@ def find_mark(rows: list[list[str]], separator: str) -> Mark:
     if not points and not commas:
         return "unknown" if separator == ";" else "likely point"
     return "comma" if commas + (separator == ";") > points else "point"
+
+
+def plain_columns(rows: list[list[str]]) -> Plain:
+    columns = zip(*islice(filter(None, rows), 12), strict=False)
+    plain = {j: cells for j, cells in enumerate(columns) if all(map(is_plain, filter(None, cells)))}
+    fractional = frozenset(j for j, cells in plain.items() if any(float(c or 0) % 1 for c in cells))
+    return Plain(fractional, frozenset(j for j in plain if any(plain[j])) - fractional)

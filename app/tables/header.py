@@ -32,7 +32,7 @@ def find_header(rows: Sequence[Row], expected: Collection[str], options: ReadOpt
     places = [index for index, row in enumerate(rows) if "".join(row).strip()]
     if not places:
         raise BadInputError("no_rows", "The file is empty.")
-    filled = [[tidy(cell) for cell in rows[index]] for index in places]
+    filled = [list(map(tidy, rows[index])) for index in places]
     width = usual_width(filled)
     typical = max(map(_filled, filled[len(filled) // 2 :][:20]))
     full = [i for i, row in enumerate(filled[:SEARCHED_ROWS]) if 2 * _filled(row) > typical] or [0]
@@ -67,7 +67,7 @@ def find_header(rows: Sequence[Row], expected: Collection[str], options: ReadOpt
 
 
 def _filled(row: Row) -> int:
-    return sum(1 for cell in row if cell.strip())
+    return len(row) - row.count("")
 
 
 def _by_names(rows: Sequence[Row], full: list[int], expected: Collection[str]) -> list[int]:
@@ -78,7 +78,9 @@ def _by_names(rows: Sequence[Row], full: list[int], expected: Collection[str]) -
     if all(map(is_number, names)):  # a row of data could hold these too
         return full[:1] if names <= set(rows[full[0]]) else []
     words = {name for name in names if not is_number(name)}
-    return [i for i in full if 2 * len(words & set(map(loose, rows[i]))) > len(words)]
+    return [
+        i for i in full if 2 * len(words & set(loose("\0".join(rows[i])).split("\0"))) > len(words)
+    ]
 
 
 def _by_contents(

@@ -15,6 +15,8 @@ class File(NamedTuple):
     size: int
     name: str = ""
     max_unpacked: int | None = None
+    path: str | None = None
+    """Of a local file, which Arrow then reads without a turn through Python."""
 
     @property
     def title(self) -> str:
@@ -36,8 +38,8 @@ class Wanted(NamedTuple):
     """Columns whose values are not needed."""
     text: frozenset[int] = frozenset()
     """Columns to leave as text, though they may look like numbers."""
-    sent: bool = False
-    """Whether `Table.sent` will be called."""
+    sent: frozenset[int] = frozenset()
+    """Columns for which `Table.sent` will be called."""
     decimal_comma: bool = False
     """Whether to read 1.200 as 1200 where the file itself cannot tell."""
     part: int = 0

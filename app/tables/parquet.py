@@ -8,7 +8,7 @@ from itertools import accumulate, groupby
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from app.core.sources import Part
+from app.core.sources import Part, even_share
 from app.limits import MB, check_body
 from app.options import ReadOptions
 from app.tables.arrow import to_table
@@ -43,8 +43,9 @@ def open_parquet(file: File, options: ReadOptions) -> Opened:
 
 def _read(file: File, wanted: Wanted, groups: list[int], row: int) -> Iterator[Callable[[], Table]]:
     with _reading(file) as parquet:
-        rows = max(TABLE_CELLS // (len(wanted.order) + 4), 256)
-        for batch in parquet.iter_batches(rows, groups):
+        rows = sum(parquet.metadata.row_group(group).num_rows for group in groups)
+        most = max(TABLE_CELLS // (len(wanted.order) + 4), 256)
+        for batch in parquet.iter_batches(even_share(rows, most), groups):
             yield partial(to_table, batch, wanted, None, file=file.name, first_row=row)
             row += batch.num_rows
 
@@ -52,7 +53,7 @@ def _read(file: File, wanted: Wanted, groups: list[int], row: int) -> Iterator[C
 @contextmanager
 def _reading(file: File) -> Iterator[pq.ParquetFile]:
     try:
-        with file.open() as stream:
+        with pa.OSFile(file.path) if file.path else file.open() as stream:
             # A small buffer reads a large row group page by page, not all at once.
             yield pq.ParquetFile(stream, buffer_size=MB // 16, pre_buffer=False)
     except (pa.ArrowException, OSError, UnicodeError) as error:

@@ -1,0 +1,36 @@
+"""Cutting delimited text between rows, so that its pieces can be parsed side by side."""
+
+from collections.abc import Iterator
+from typing import TextIO
+
+from app.tables.dialect import LONGEST_LINE
+
+
+def pieces(text: TextIO, separator: str, size: int) -> Iterator[str]:
+    """Runs of whole rows, each of `size` characters and the rest of the row that those end in."""
+    while run := text.read(size) + text.readline(LONGEST_LINE):
+        lines, room = [run], LONGEST_LINE
+        quoted = _ends_in_quotes(run, separator, began_in_quotes=False)
+        while quoted and room > 0 and (line := text.readline(room)):
+            lines.append(line)
+            room -= len(line)
+            quoted = _ends_in_quotes(line, separator, began_in_quotes=True)
+        yield "".join(lines)
+
+
+def _ends_in_quotes(lines: str, separator: str, *, began_in_quotes: bool) -> bool:
+    """Reads backwards, and mostly needs only the last quote.
+
+    Doubled quotes change nothing. A lone one at the edge of a cell opens or closes it. Any other
+    closes a cell or is a plain character, and either way what follows it is outside.
+    """
+    toggled, end = False, len(lines)
+    while (end := lines.rfind('"', 0, end)) >= 0:
+        before = lines[end - 1] if end else "\n"
+        if before == '"':
+            end -= 1
+        elif before in (separator, "\n", "\r"):
+            toggled = not toggled
+        else:
+            return toggled
+    return toggled != began_in_quotes

@@ -1,0 +1,66 @@
+"""Splitting a piece of delimited text into Arrow columns."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+from pyarrow import csv as arrow_csv
+
+
+@dataclass(frozen=True)
+class Splitter:
+    """Cells come as text, but Arrow is faster at numbers. So columns that began with plain numbers
+    come as floats, from every piece in which that loses nothing: no word, no inf, no code like 007.
+    """
+
+    separator: str
+    width: int
+    fractional: frozenset[int]
+    whole: frozenset[int]
+
+    def split(self, piece: str) -> list[pa.RecordBatch]:
+        data, floats = piece.encode(), self.fractional
+        # A few columns of whole numbers cost less as text than a look through every byte does.
+        if 8 * len(self.whole) > self.width and not self._has_leading_zeros(data):
+            floats |= self.whole
+        if floats:
+            with suppress(pa.ArrowInvalid):
+                batches = self._read(data, floats)
+                if not any(_has_infinity(batch.column(j)) for batch in batches for j in floats):
+                    return batches
+        return self._read(data, frozenset())
+
+    def _read(self, data: bytes, floats: frozenset[int]) -> list[pa.RecordBatch]:
+        types = {str(j): pa.float64() if j in floats else pa.string() for j in range(self.width)}
+        table = arrow_csv.read_csv(
+            pa.BufferReader(data),
+            arrow_csv.ReadOptions(
+                column_names=list(types), block_size=len(data) + 1, use_threads=False
+            ),
+            arrow_csv.ParseOptions(
+                delimiter=self.separator,
+                newlines_in_values=True,
+                ignore_empty_lines=self.width > 1,
+                invalid_row_handler=self._judge,
+            ),
+            arrow_csv.ConvertOptions(
+                column_types=types, null_values=[""], strings_can_be_null=True, check_utf8=False
+            ),
+        )
+        return list(table.to_batches())
+
+    def _judge(self, row: arrow_csv.InvalidRow) -> str:
+        return "error" if row.text.strip(f' \t"\x1a{self.separator}') else "skip"
+
+    def _has_leading_zeros(self, data: bytes) -> bool:
+        text = np.frombuffer(data, np.uint8)
+        digits = text - ord("0") < 10  # lower bytes wrap around
+        zeros = (text[:-1] == ord("0")) & digits[1:]
+        before = text[np.flatnonzero(zeros[1:] > digits[:-2])]
+        edges = list(f'\r\n \t"{self.separator}'.encode())
+        return bool(zeros[:1].any() or np.isin(before, edges).any())
+
+
+def _has_infinity(column: pa.Array) -> bool:
+    return bool(np.isinf(column.to_numpy(zero_copy_only=False)).any())
