@@ -53,6 +53,14 @@ def many_levels():
     return x, (score + random.logistic(size=len(x)) > 0).astype(int), [codes]
 
 
+def shared_factors(rows, columns):
+    """As in gene expression: a few causes move all the columns."""
+    random = np.random.default_rng(SEED)
+    loadings = random.standard_normal((20, columns)) / np.sqrt(np.arange(1, 21))[:, None]
+    x = random.standard_normal((rows, 20)) @ loadings + random.standard_normal((rows, columns))
+    return x, (x[:, :5].sum(axis=1) + random.logistic(size=rows) > 1).astype(int), []
+
+
 SHAPES = {
     "569 × 30 (breast cancer)": lambda: (*load_breast_cancer(return_X_y=True), []),
     "4,601 × 58 (spambase)": lambda: real("spambase.csv", "spam"),
@@ -64,6 +72,7 @@ SHAPES = {
     "32,561 × 108, categories (adult)": lambda: real("adult.csv", 14, header=None),
     "1M × 50, 1% positives": lambda: (*synthetic(10**6, 50, positives=0.01), []),
     "500 × 5,000": lambda: (*synthetic(500, 5_000), []),
+    "500 × 5,000, 20 shared factors": partial(shared_factors, 500, 5_000),
     "1M × 10 and 1,000 levels": many_levels,
 }
 

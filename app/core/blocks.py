@@ -71,6 +71,8 @@ class Block(NamedTuple):
     ranks: Ints | None = None
     """Each row's place in its class after a shuffle; splits are made from it."""
     seed: int = 0
+    standardised: Floats | None = None
+    """A copy of `numbers` that a small table keeps for its Hessians."""
 
     @property
     def rows(self) -> int:
@@ -85,6 +87,7 @@ class Block(NamedTuple):
             None if self.held is None else self.held[rows],
             None if self.ranks is None else self.ranks[rows],
             self.seed,
+            None if self.standardised is None else self.standardised[rows],
         )
 
     def pieces(self, size: int) -> Iterator["Block"]:

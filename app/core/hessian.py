@@ -1,5 +1,6 @@
 """The loss's second derivatives in θ, as sums over blocks, in three degrees of detail."""
 
+from dataclasses import replace
 from enum import IntEnum
 from itertools import combinations
 from typing import Any, NamedTuple
@@ -13,6 +14,8 @@ from app.core.scaling import Scaling
 from app.core.sums import level_sums
 from app.errors import BadInputError
 from app.limits import MAX_HESSIAN_SIDE
+
+_SMALL_CELLS = 500_000
 
 
 class Detail(IntEnum):
@@ -52,6 +55,17 @@ def hessian(
         side = len(theta) * grams.size
         values = values.transpose(0, 2, 1, 3).reshape(side, side)
     return Hessian(detail, values, columns, 8 * float(np.finfo(dtype).eps))
+
+
+def prepared(problem: Problem, dtype: Any) -> Problem:
+    """The same problem, for several Hessians in this precision."""
+    scaling = problem.scaling
+    if scaling.rows * scaling.layout.numbers > _SMALL_CELLS:
+        return problem
+    blocks = problem.source.map(
+        lambda b: b._replace(standardised=scaling.standardise(b.numbers, dtype))
+    )
+    return replace(problem, source=blocks)
 
 
 def gram(problem: Problem) -> Floats:
@@ -157,7 +171,9 @@ class _Grams:
         return full
 
     def _columns(self, piece: Block) -> tuple[Floats, Ints]:
-        numbers = self.scaling.standardise(piece.numbers, self.dtype)
+        numbers = piece.standardised
+        if numbers is None:
+            numbers = self.scaling.standardise(piece.numbers, self.dtype)
         if self.chosen is not None:
             numbers = numbers[:, self.chosen]
         return numbers, piece.codes

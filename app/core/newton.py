@@ -3,13 +3,14 @@
 import math
 from collections import deque
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 
 from app.core.blocks import Floats, Mask
-from app.core.hessian import Detail, Hessian, cost, hessian
+from app.core.hessian import Detail, Hessian, cost, hessian, prepared
 from app.core.minimise import Step
 from app.core.problem import Point, Problem
 from app.errors import BadInputError
@@ -35,11 +36,11 @@ class QuasiNewton:
         direction = point.gradient.copy()
         shares = []
         for moved, turned, curvature in reversed(self.pairs):
-            shares.append(np.vdot(moved, direction) / curvature)
+            shares.append(float(np.vdot(moved, direction)) / curvature)
             direction -= shares[-1] * turned
         direction = self.solve(direction) * self.stretch
         for moved, turned, curvature in self.pairs:
-            direction += (shares.pop() - np.vdot(turned, direction) / curvature) * moved
+            direction += (shares.pop() - float(np.vdot(turned, direction)) / curvature) * moved
         fall = abs(float(np.vdot(direction, point.gradient)))
         return Step(-direction, fall, math.sqrt(fall))
 
@@ -80,7 +81,6 @@ class Newton:
         self.problem = problem
         self.renewal = Renewal(tolerance)
         self.dtype = precision(problem)
-        self.slope_left = 0.0
         self.costs = _costs(problem, self.dtype)
         usable = known is not None and np.array_equal(known.columns, problem.scaling.free)
         self.hessian = known if usable else None
@@ -97,15 +97,16 @@ class Newton:
 
     def learn(self, before: Point, after: Point, passes: int) -> None:
         self.renewal.spent += passes
-        moved = after.theta - before.theta
-        slope, left = np.vdot(moved, before.gradient), np.vdot(moved, after.gradient)
-        self.slope_left = float(left / slope) if slope < left < 0 else 0.0
         if self.steps:
             self.steps.learn(before, after, passes)
 
     def measure(self, theta: Floats, budget: float) -> Hessian:
         """The most detailed Hessian that costs no more than this many passes."""
-        return hessian(self.problem, theta, self._best(budget), dtype=self.dtype)
+        return hessian(self._prepared, theta, self._best(budget), dtype=self.dtype)
+
+    @cached_property
+    def _prepared(self) -> Problem:
+        return prepared(self.problem, self.dtype)
 
     def _best(self, budget: float) -> Detail:
         return max(
@@ -122,8 +123,9 @@ class Newton:
             # is safe against that shows the true scale; one that overshoots is slow to undo.
             length = 1 / max(self.hessian.values.shape[1], 1)
         else:
-            # With the classes nearly apart the loss flattens, and Newton's steps fall short.
-            length = 1 + 3 * min(self.slope_left, 0.4) * (step.gap > 1e3 * self.renewal.tolerance)
+            # A step that promises much of what is left of the loss falls short, since the loss
+            # flattens as the classes part.
+            length = 1 / max(1 - 0.6 * step.fall / (point.value + 1e-300), 1 / 3)
         return Step(step.change * length, step.fall * length, step.gap)
 
     def _bounded(self, step: Step, point: Point) -> Step:
@@ -166,8 +168,11 @@ def inverse(known: Hessian, l2: float) -> Solve:
         solve = _by_factor(known.values, ridge, known.rounding)
 
     def apply(gradient: Floats) -> Floats:
-        result = np.zeros(gradient.shape)
-        result[:, columns] = solve(gradient.take(columns, axis=1))
+        if len(columns) == gradient.shape[1]:
+            result = solve(gradient)
+        else:
+            result = np.zeros(gradient.shape)
+            result[:, columns] = solve(gradient.take(columns, axis=1))
         if len(result) > 1:  # adding the same to every class changes nothing but the penalty
             result -= result.mean(axis=0)
         return result
@@ -187,9 +192,9 @@ def cholesky(matrix: Floats, rounding: float) -> Floats:
     diagonal = matrix.diagonal() + 1e-100
     while rounding < 1e3:
         damped = matrix.copy()
-        np.fill_diagonal(damped, diagonal * (1 + rounding))
+        damped.flat[:: len(matrix) + 1] = diagonal * (1 + rounding)
         factor, failed = lapack.dpotrf(damped.T, overwrite_a=True)
-        if not failed and np.isfinite(factor.diagonal()).all():
+        if not failed and math.isfinite(factor.trace()):
             return np.asarray(factor)
         rounding *= 100
     detail = "The numbers are too large to fit as they are. Leave `standardize` on."
@@ -197,7 +202,9 @@ def cholesky(matrix: Floats, rounding: float) -> Floats:
 
 
 def solve_with(factor: Floats, vector: Floats) -> Floats:
-    return np.asarray(lapack.dpotrs(factor, vector)[0]) if vector.size else vector
+    if not vector.size:
+        return vector
+    return np.asarray(blas.dtrsv(factor, blas.dtrsv(factor, vector, trans=True)))
 
 
 def _by_diagonal(diagonal: Floats) -> Solve:
@@ -208,7 +215,7 @@ def _by_diagonal(diagonal: Floats) -> Solve:
 def _by_class(blocks: Floats, ridge: Floats, rounding: float) -> Solve:
     identity = np.eye(len(ridge))
     factors = (cholesky(block + np.diag(ridge), rounding) for block in blocks)
-    inverses = np.array([solve_with(factor, identity) for factor in factors])
+    inverses = np.array([lapack.dpotrs(factor, identity)[0] for factor in factors])
     return lambda gradient: (inverses @ gradient[:, :, None])[:, :, 0]
 
 

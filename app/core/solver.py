@@ -1,4 +1,4 @@
-"""The `auto` solver: start from a sample's optimum and Hessian, then finish on all rows."""
+"""The `auto` solver: start from the optimum of a smaller problem, then finish on the whole one."""
 
 import math
 from dataclasses import replace
@@ -13,6 +13,7 @@ from app.core.minimise import Solution, Watch, minimise, unwatched
 from app.core.newton import FIRST_BUDGET, Newton
 from app.core.orthant import Orthant
 from app.core.problem import Problem
+from app.core.rowspace import RowSpace, is_wide
 from app.core.sources import InMemory
 
 TOLERANCE = 1e-5
@@ -37,6 +38,10 @@ def solve(
     tolerance: float = TOLERANCE,
     watch: Watch = unwatched,
 ) -> tuple[Solution, Start]:
+    # A rough fit from a near start is over too soon to gain by the row space.
+    if is_wide(problem) and (start is None or tolerance <= TOLERANCE):
+        space = RowSpace(problem)
+        start = Start(space.lift(solve(space.problem, None, tolerance / 30, watch)[0].theta))
     start = start or _from_sample(problem) or Start(problem.null_model())
     point = problem.at(start.theta * problem.scaling.free)
     null_loss = problem.scaling.null_loss(problem.class_weights)

@@ -57,6 +57,32 @@ def test_far_more_columns_than_rows(server, classes):
     assert_optimal(server, x, y, converged().fit(u * s, y).predict_proba(u * s))
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_a_wide_table_is_solved_in_the_space_of_its_rows(server, seed):
+    x, y = problem(50, 200, [2, 3][seed % 2], seed, correlation=0.9)
+    x[1], x[2:6, 0] = x[0], np.nan
+    frame = pd.DataFrame(x).add_prefix("x").assign(c=np.resize(["a", "b", "c"], len(x)))
+    weights, intercept = np.random.default_rng(seed).integers(1, 4, len(x)), seed < 4
+    filled = np.where(
+        np.isnan(x), np.average(x[~np.isnan(x[:, 0]), 0], 0, weights[np.r_[:2, 6:50]]), x
+    )
+    scaled = (
+        StandardScaler(with_mean=intercept).fit(filled, sample_weight=weights).transform(filled)
+    )
+    design = np.column_stack([scaled, np.isnan(x[:, 0]), pd.get_dummies(frame.c)]).astype(float)
+    expected = converged(fit_intercept=intercept).fit(design, y, weights).predict_proba(design)
+    model = server.train(records(frame), y, weights=weights, intercept=intercept)
+    assert np.abs(server.probabilities(records(frame)) - expected).max() < 1e-5
+    assert model["training"]["iterations"] <= 2
+
+
+def test_wide_rows_that_are_alike_once_one_is_held_out(server):
+    x = np.zeros((6, 30))
+    x[0] = 1
+    y = [0, 0, 0, 1, 1, 1]
+    assert_optimal(server, x, y, reference(x, y).predict_proba(x), folds=3)
+
+
 def test_a_class_of_three_rows_and_a_level_of_one(server):
     x, y = problem(100_000, 3)
     y[:3] = 2
