@@ -67,7 +67,8 @@ async def receive(request: Request, limit: int, call: Call) -> Submission:
         and not first.get("more_body")
         and len(body) <= INLINE_BYTES
     ):
-        return Submission(Call(call.is_json, call.query, body, call.extras))
+        call.body = body
+        return Submission(call)
     return await _gather(_unpacked(_chunks(request, first), limit, _coding(headers)), call)
 
 
@@ -128,7 +129,8 @@ async def _unpacked(
 async def _gather(chunks: AsyncIterator[bytes], call: Call) -> Submission:
     held = await _take(chunks)
     if sum(map(len, held)) <= INLINE_BYTES:
-        return Submission(call._replace(body=b"".join(held)))
+        call.body = b"".join(held)
+        return Submission(call)
     spool = tempfile.TemporaryFile()  # noqa: SIM115 - the submission's receiver closes it
     try:
         while held:  # a thread writes one megabyte while the next one arrives

@@ -35,16 +35,16 @@ def evaluate(
     def judge(table: Table) -> tuple[Tally, LabelCounts, Oddities]:
         found = labelled(table, target, weight, markers, na_is_label)
         labels = model.classes.indices(found.labels)
-        _, scores, oddities = model.score(found.table, markers)
+        scored = model.score(found.table, markers)
         total = tally(
-            scores,
+            scored.scores,
             labels,
             found.weights,
             threshold=threshold,
             one_vs_rest=model.one_vs_rest,
             exact=exact,
         )
-        return total, found.left_out, oddities or Oddities()
+        return total, found.left_out, scored.oddities or Oddities()
 
     total, left_out, oddities = tables.sum(judge)
     if not total.rows:

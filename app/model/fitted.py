@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -46,7 +46,8 @@ class Oddities:
         ]
 
 
-class Scored(NamedTuple):
+@dataclass(slots=True)
+class Scored:
     design: Design
     scores: Floats
     oddities: Oddities | None

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -39,7 +39,8 @@ class Counts:
         return notes + self.oddities.notes() if self.oddities else notes
 
 
-class Answers(NamedTuple):
+@dataclass(slots=True)
+class Answers:
     decisions: Ints
     probabilities: Floats
     scores: Floats

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import BinaryIO, NamedTuple, TypeVar
@@ -24,7 +25,8 @@ INLINE_VALUES = 200_000
 """Past either, a call would hold up the server's other requests, and goes to a helper."""
 
 
-class Call(NamedTuple):
+@dataclass(slots=True)
+class Call:
     is_json: bool
     query: Sequence[tuple[str, str]]
     body: bytes | int
@@ -39,7 +41,8 @@ class Call(NamedTuple):
             return stream.read()
 
 
-class Usage(NamedTuple):
+@dataclass(slots=True)
+class Usage:
     model: str
     version: int
     classes: Sequence[object]
@@ -47,7 +50,8 @@ class Usage(NamedTuple):
     oddities: Oddities | None
 
 
-class Reply(NamedTuple):
+@dataclass(slots=True)
+class Reply:
     chunks: Sequence[bytes]
     media_type: str = "application/json"
     headers: Mapping[str, str] | None = None

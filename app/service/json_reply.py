@@ -18,8 +18,9 @@ def dumps(value: object) -> bytes:
 
 def write_rows(model: Model, answers: Answers, options: PredictOptions, *, alone: bool) -> Any:
     """One table's share of each field. Unless it is the only table, it is written at once."""
+    labels = model.labels[answers.decisions]
     fields: dict[str, Any] = {
-        "predictions": model.labels[answers.decisions].tolist(),
+        "predictions": labels.tolist() if labels.dtype.hasobject else labels,
         "probabilities": np.ascontiguousarray(answers.probabilities.T),
     }
     if options.scores:

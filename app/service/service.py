@@ -4,7 +4,8 @@ import asyncio
 import logging
 import tempfile
 from collections.abc import Callable
-from typing import IO, Any, NamedTuple
+from dataclasses import dataclass, replace
+from typing import IO, Any
 
 from app.data.access import check_source
 from app.disk import close_aside
@@ -25,7 +26,8 @@ log = logging.getLogger("logitd")
 Task = Callable[[Context, Call], Reply]
 
 
-class Submission(NamedTuple):
+@dataclass(slots=True)
+class Submission:
     call: Call
     spool: IO[bytes] | None = None
     """The body, where it is too large to hold in `call`."""
@@ -64,7 +66,7 @@ class Service:
 
     async def in_helper(self, task: str, submission: Submission) -> tuple[Reply, IO[bytes]]:
         """The reply, with its bytes in a file that the caller closes."""
-        arguments = (self.settings, task, submission.call._replace(body=b""))
+        arguments = (self.settings, task, replace(submission.call, body=b""))
         body, out = submission.file(), tempfile.TemporaryFile()  # noqa: SIM115
         try:
             async with self.helpers:
@@ -82,7 +84,7 @@ class Service:
         except BaseException:
             body.close()
             raise
-        arguments = (self.settings, call._replace(body=b""))
+        arguments = (self.settings, replace(call, body=b""))
         return await self.runner.submit(name, "app.service.training:run_job", arguments, body)
 
     def _check_training(self, call: Call) -> str | None:

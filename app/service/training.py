@@ -30,7 +30,7 @@ PROGRESS_SECONDS = 0.1
 
 def run_job(settings: Settings, call: Call, key: str, body: int) -> tuple[str, int, bytes]:
     """The new version's name, number and description."""
-    context, call = context_for(settings, inline=False), call._replace(body=body)
+    context, call = context_for(settings, inline=False), replace(call, body=body)
     jobs = JobStore(settings.models_dir, settings.max_queued_jobs)
     jobs.update(key, state="running")
     request = read_request(TrainRequest, call, context)

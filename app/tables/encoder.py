@@ -3,7 +3,6 @@
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import cached_property, lru_cache, partial
-from typing import NamedTuple
 
 import numpy as np
 
@@ -19,7 +18,8 @@ from app.tables.table import Markers, Table
 _NO_CODES = np.zeros((0, 0), np.int32)
 
 
-class Design(NamedTuple):
+@dataclass(slots=True)
+class Design:
     numbers: Floats
     codes: Ints
     places: Places
@@ -108,15 +108,15 @@ class Encoder:
             for feature, span in zip(self.categories, spans, strict=True)
         ]
 
-    @np.errstate(over="ignore", invalid="ignore")
     def _numbers(
         self, table: Table, places: Places, markers: Markers, reach: float
     ) -> tuple[Floats, Ints | None]:
         raw = numbers = table.numbers(places.selector, markers)
         if self._conversion is not None:
-            numbers = (raw - self._conversion[0]) / self._conversion[1]
+            with np.errstate(over="ignore", invalid="ignore"):
+                numbers = (raw - self._conversion[0]) / self._conversion[1]
         flat, gaps = numbers.ravel("K"), None
-        if not flat.dot(flat) < 1e300:  # one test for gaps and for huge numbers
+        if not np.vdot(flat, flat) < 1e300:  # one test for gaps and for huge numbers
             refuse_infinity(table, raw, places.numbers)
             gaps = np.isnan(numbers)
             numbers = np.nan_to_num(np.where(gaps, self._fills, numbers), copy=False)

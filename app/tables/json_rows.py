@@ -1,8 +1,10 @@
 """JSON rows, as lists or as objects, to tables."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import orjson
@@ -16,7 +18,8 @@ TABLE_CELLS = 1 << 20
 MAX_FIELDS = 100
 
 
-class JsonRows(NamedTuple):
+@dataclass(slots=True)
+class JsonRows:
     """`features`, still in the parser's own form, where a number is not yet a Python object."""
 
     rows: Any
@@ -89,14 +92,14 @@ def _from_numbers(rows: simdjson.Array, width: int) -> list[Table] | None:
     except TypeError:
         return None
     cells, header, step = cells.reshape(-1, width), unnamed(width), _table_rows(width)
+    return [
+        Table(header, cells[i : i + step], sent=partial(_as_sent, rows, i, i + step), first_row=i)
+        for i in range(0, len(cells), step)
+    ]
 
-    def table(start: int) -> Table:
-        def sent(position: int) -> list[Any]:
-            return [row[position] for row in islice(rows, start, start + step)]  # type: ignore[index]
 
-        return Table(header, cells[start : start + step], sent=sent, first_row=start)
-
-    return [table(start) for start in range(0, len(cells), step)]
+def _as_sent(rows: Any, start: int, stop: int, position: int) -> list[Any]:
+    return [row[position] for row in islice(rows, start, stop)]
 
 
 def _lists(rows: simdjson.Array, width: int) -> Iterator[Sequence[Any]]:
