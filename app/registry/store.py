@@ -62,8 +62,7 @@ class Registry:
     def state(self, name: str) -> State:
         state = self._read_state(name)
         if state is None or not state.versions:
-            known = "Train it first, or list the models to see their names."
-            raise NotFoundError("unknown_model", f"There is no model {quote(name)}. {known}")
+            raise _unknown_model(name)
         return state
 
     def resolve(self, name: str, version: int | None) -> tuple[State, int]:
@@ -128,16 +127,17 @@ class Registry:
             return self._commit(name, state._replace(live=version)), version, stored
 
     def delete(self, name: str, version: int | None = None) -> None:
-        self.resolve(name, version)
+        if self._read_state(name) is None:
+            raise _unknown_model(name)
         with self._changing(name) as state:
+            self._sweep(name, state)  # so that a deletion which a crash cut short can be repeated
             self.resolve(name, version)
             if version == state.live:
                 detail = f"Version {version} is live. Promote another first, or delete the model."
                 raise ConflictError("live_version", detail)
             kept = tuple(number for number in state.versions if version not in (None, number))
-            self._commit(name, state._replace(versions=kept, live=state.live if kept else 0))
-            for number in self._files(name).difference(kept):
-                self._path(name, number).unlink()
+            changed = state._replace(versions=kept, live=state.live if kept else 0)
+            self._sweep(name, self._commit(name, changed))
 
     @contextmanager
     def _changing(self, name: str) -> Iterator[State]:
@@ -151,6 +151,10 @@ class Registry:
             state = state or self._commit(name, State(secrets.token_hex(8)))
             newer = sorted(number for number in files if number > state.last)
             yield state._replace(last=max([state.last, *newer]), versions=(*state.versions, *newer))
+
+    def _sweep(self, name: str, state: State) -> None:
+        for number in self._files(name).difference(state.versions):
+            self._path(name, number).unlink()
 
     def _files(self, name: str) -> set[int]:
         found = map(_VERSION_FILE.fullmatch, os.listdir(self.folder / name))
@@ -191,6 +195,11 @@ def _parse_state(data: bytes) -> State:
     return State(
         str(fields["id"]), int(fields["last"]), int(fields["live"]), numbers, fields["updated_at"]
     )
+
+
+def _unknown_model(name: str) -> NotFoundError:
+    mend = "Train it first, or list the models to see their names."
+    return NotFoundError("unknown_model", f"There is no model {quote(name)}. {mend}")
 
 
 def _damaged_state(name: str) -> UnavailableError:

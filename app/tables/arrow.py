@@ -12,36 +12,42 @@ from app.tables.opened import Wanted
 from app.tables.table import Table
 
 _MARKERS = pa.array([spell(marker) for marker in MARKERS for spell in (str, str.lower, str.upper)])
+_FLOAT = pa.float64()
 _PROBED_CELLS = 32
 
 
 def to_table(batch: pa.RecordBatch, wanted: Wanted, mark: Mark | None, **place: Any) -> Table:
     """`mark` is given for delimited text, in which any column may turn out to hold numbers."""
-    columns = [batch.column(position) for position in wanted.order]
-    cells = np.empty((batch.num_rows, len(columns)), order="F")
+    sent = batch.select(list(wanted.order)).columns
+    columns, spelt = sent.copy(), wanted.text | wanted.skip
     words, faults, booleans = {}, {}, []
-    for position, column in enumerate(columns):
-        if position in wanted.skip:
-            cells[:, position] = 0.0
+    for position, column in enumerate(sent):
+        if column.type == _FLOAT and position not in spelt:
             continue
         if pa.types.is_dictionary(column.type) and not _is_text(column.type.value_type):
             column = column.dictionary_decode()  # noqa: PLW2901
-        numbers = None if position in wanted.text else _numbers(column, mark)
-        if numbers is not None:
-            cells[:, position] = numbers
-            continue
-        if pa.types.is_boolean(column.type):
-            booleans.append(position)
-        try:
-            words[position], cells[:, position] = _words(column)
-        except (pa.ArrowNotImplementedError, pa.ArrowInvalid):
-            words[position], cells[:, position] = [None], 0.0
-            faults[position] = (0, f"values of type {str(column.type)[:60]}")
+        cells = np.zeros(len(column)) if position in wanted.skip else None
+        if position not in spelt:
+            cells = _numbers(column, mark)
+        if cells is None:
+            booleans += [position] * pa.types.is_boolean(column.type)
+            try:
+                words[position], cells = _words(column)
+            except (pa.ArrowNotImplementedError, pa.ArrowInvalid):
+                words[position], cells = [None], np.zeros(len(column))
+                faults[position] = (0, f"values of type {str(column.type)[:60]}")
+        columns[position] = pa.array(cells.astype(np.float64, copy=False))
+    cells = as_matrix(pa.RecordBatch.from_arrays(columns, [""] * len(columns)))
     table = Table(wanted.header, cells, words, booleans, mark is None, faults=faults, **place)
     table.mark, table.part = mark or table.mark, wanted.part
     if wanted.sent:
-        table.sent = lambda position: _as_sent(columns[position])
+        table.sent = lambda position: _as_sent(sent[position])
     return table
+
+
+def as_matrix(floats: pa.RecordBatch) -> Floats:
+    """In one call, which a wide table needs: each call lets other threads take a turn."""
+    return np.asarray(floats.to_tensor(null_to_nan=True, row_major=False).to_numpy())
 
 
 def _is_text(kind: pa.DataType) -> bool:
@@ -72,8 +78,7 @@ def _numbers(column: pa.Array, mark: Mark | None) -> Floats | None:
 
 
 def _floats(column: pa.Array) -> Floats:
-    floats = column if column.type == pa.float64() else column.cast(pa.float64(), safe=False)
-    return np.asarray(floats.to_numpy(zero_copy_only=False))
+    return np.asarray(column.cast(_FLOAT, safe=False).to_numpy(zero_copy_only=False))
 
 
 def _as_it_is(column: pa.Array, _: Mark) -> pa.Array:

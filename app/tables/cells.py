@@ -26,6 +26,7 @@ _DIGITS = {
     )
     for mark, other in (".,", ",.")
 }
+_UNGROUPED = {".": str.maketrans("", "", ",' "), ",": str.maketrans(",", ".", ".' ")}
 _TYPOGRAPHY = str.maketrans("\u2212\u2019", "-'")
 
 
@@ -78,29 +79,30 @@ def sort_key(text: str) -> tuple[float, str, str]:
     return float(text) if _PLAIN.fullmatch(text) else math.inf, fold(text), text
 
 
-def readings(text: str) -> tuple[float | None, float | None]:
-    """The number that a text means with a decimal point, and with a decimal comma."""
-    text = fold(text).strip().strip("\0").translate(_TYPOGRAPHY)
+def readings(text: str, marks: str = ".,") -> list[float | None]:
+    """The number that a text means with each of these decimal marks."""
+    text = fold(text).strip().strip("\0")
+    text = text if text.isascii() else text.translate(_TYPOGRAPHY)
     if text.startswith("(") and text.endswith(")"):  # an accountant's minus
         text = "-" + text[1:-1]
     found = _DRESSED.fullmatch(text) if len(text) < 400 else None
     if not found or (found[1] and found[2]):
-        return None, None
-    sign, digits = found[1] + found[2], found[3]
+        return [None] * len(marks)
+    sign, digits, percent = found[1] + found[2], found[3], found[4] == "%"
+    return [_read(sign, digits, mark, 100 if percent else 1) for mark in marks]
 
-    def read(mark: str) -> float | None:
-        if not _DIGITS[mark].fullmatch(digits):
-            return None
-        value = float(sign + re.sub(f"[^0-9e+{mark}-]", "", digits).replace(",", "."))
-        return None if math.isinf(value) else value / 100 if found[4] == "%" else value
 
-    return read("."), read(",")
+def _read(sign: str, digits: str, mark: str, divisor: int) -> float | None:
+    if not _DIGITS[mark].fullmatch(digits):
+        return None
+    value = float(sign + digits.translate(_UNGROUPED[mark]))
+    return None if math.isinf(value) else value / divisor
 
 
 def is_number(cell: Cell) -> bool:
     if not isinstance(cell, str):
         return cell is not None
-    return readings(cell) != (None, None)
+    return readings(cell) != [None, None]
 
 
 def evident_mark(texts: Iterable[str]) -> Mark | None:
@@ -122,10 +124,9 @@ class AmbiguousError(ValueError):
 def to_number(text: str, mark: Mark) -> float:
     if mark.endswith("point") and _PLAIN.fullmatch(text) and math.isfinite(float(text)):
         return float(text)
-    point, comma = readings(text)
     if mark == "likely point" and "," not in text:
         mark = "point"
-    meant = {"point": {point}, "comma": {comma}}.get(mark, {point, comma})
+    meant = set(readings(text, {"point": ".", "comma": ","}.get(mark, ".,")))
     values = [value for value in meant if value is not None]
     if len(values) != 1:
         raise AmbiguousError if values else ValueError

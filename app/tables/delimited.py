@@ -89,7 +89,7 @@ class Delimited:
         first_row, checked = 0, False
         for batch, following in pairwise(chain(self._batches(wanted, mark), [None])):
             assert batch is not None
-            if not checked and any(map(_has_line_break, batch.columns)):
+            if not checked and _has_line_break(batch):
                 checked = True  # a stray quote swallows lines in just this way
                 self._raise_first_fault(strict=True)
             yield partial(self._table, batch, wanted, mark, first_row, following is None)
@@ -113,7 +113,7 @@ class Delimited:
         as_text = {wanted.order[position] for position in spelt}
         fractional, whole = (columns - as_text for columns in self.plain)
         splitter = Splitter(self.separator, self.width, fractional, whole)
-        size = even_share(self.file.size, PIECE)
+        size = even_share(self.file.size, min(max(PIECE, 2_000 * self.width), 8 * PIECE))
         try:
             with self._respelt() if self.scan.spaced_quotes else self._body() as text:
                 for batches in in_threads(splitter.split, pieces(text, self.separator, size)):
@@ -173,17 +173,16 @@ class Delimited:
                 raise BadInputError("ragged_rows", detail, [(["file", line], detail)]) from None
 
 
-def _has_line_break(column: pa.Array) -> bool:
-    if column.type != pa.string():
-        return False
-    text = np.frombuffer(column.buffers()[2] or b"", np.uint8)
-    return bool(text.size and text.min() <= ord("\r") and np.isin(text, (10, 13)).any())
+def _has_line_break(batch: pa.RecordBatch) -> bool:
+    textual = (j for j, kind in enumerate(batch.schema.types) if kind == pa.string())
+    texts = (np.frombuffer(batch.column(j).buffers()[2] or b"", np.uint8) for j in textual)
+    return any(t.size and t.min() <= ord("\r") and np.isin(t, (10, 13)).any() for t in texts)
 
 
 def _filled_rows(batch: pa.RecordBatch) -> Ints | None:
     """The rows that are more than bare separators; None if that is all of them."""
     empty = np.ones(batch.num_rows, bool)
-    for column in batch.columns:
+    for column in map(batch.column, range(batch.num_columns)):
         textual = column.type == pa.string()
         blank = pc.utf8_is_space(column).fill_null(True) if textual else column.is_null()
         empty &= blank.to_numpy(zero_copy_only=False)

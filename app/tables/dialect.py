@@ -139,7 +139,7 @@ def find_mark(rows: list[list[str]], separator: str) -> Mark:
 
 
 def plain_columns(rows: list[list[str]]) -> Plain:
-    columns = zip(*islice(filter(None, rows), 12), strict=False)
+    columns = zip(*islice(filter(None, rows), 8), strict=False)
     plain = {j: cells for j, cells in enumerate(columns) if all(map(is_plain, filter(None, cells)))}
     fractional = frozenset(j for j, cells in plain.items() if any(float(c or 0) % 1 for c in cells))
     return Plain(fractional, frozenset(j for j in plain if any(plain[j])) - fractional)

@@ -92,7 +92,7 @@ def labelled(
         fractional_weights=bool((weights != np.floor(weights)).any()),
     )
     result = Labelled(
-        replace(table, sent=None, labels=None, weights=None), labels, weights, left_out
+        replace(table, sent=None, labels=None, weights=None, parsed={}), labels, weights, left_out
     )
     return result if used.all() else result.take(np.flatnonzero(used))
 

@@ -7,6 +7,8 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
+from app.tables.arrow import as_matrix
+
 
 @dataclass(frozen=True)
 class Splitter:
@@ -27,7 +29,7 @@ class Splitter:
         if floats:
             with suppress(pa.ArrowInvalid):
                 batches = self._read(data, floats)
-                if not any(_has_infinity(batch.column(j)) for batch in batches for j in floats):
+                if not any(np.isinf(as_matrix(b.select(sorted(floats)))).any() for b in batches):
                     return batches
         return self._read(data, frozenset())
 
@@ -60,7 +62,3 @@ class Splitter:
         before = text[np.flatnonzero(zeros[1:] > digits[:-2])]
         edges = list(f'\r\n \t"{self.separator}'.encode())
         return bool(zeros[:1].any() or np.isin(before, edges).any())
-
-
-def _has_infinity(column: pa.Array) -> bool:
-    return bool(np.isinf(column.to_numpy(zero_copy_only=False)).any())

@@ -62,6 +62,8 @@ class Table:
     labels: "Table | None" = None
     weights: "Table | None" = None
     """Each one column, where they were sent beside the rows."""
+    parsed: dict[int, Floats] | None = None
+    """If it is a dict, it keeps the number that each word was read as; inf where none was yet."""
 
     @property
     def rows(self) -> int:
@@ -116,12 +118,17 @@ class Table:
         mark = self.mark
         if mark not in ("point", "comma"):
             mark = evident_mark(value for value in values if isinstance(value, str)) or mark
-        numbers = np.full(len(values), np.nan)
-        for code in np.flatnonzero(np.bincount(codes)).tolist():
+        numbers = np.full(len(values), np.inf)
+        if self.parsed is not None:
+            numbers = self.parsed.setdefault(position, numbers)
+        needed = np.bincount(codes, minlength=len(values)) * np.isinf(numbers)
+        for code in np.flatnonzero(needed).tolist():
             value = values[code]
             if not isinstance(value, str):
                 numbers[code] = value
-            elif not markers.hide(value):
+            elif markers.hide(value):
+                numbers[code] = np.nan
+            else:
                 try:
                     numbers[code] = to_number(value, mark)
                 except ValueError as error:
