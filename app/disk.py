@@ -53,7 +53,7 @@ def locked(path: Path) -> Iterator[None]:
         yield
 
 
-def try_lock(descriptor: int, mode: int = fcntl.LOCK_EX) -> bool:
+def try_lock(descriptor: int, mode: int) -> bool:
     try:
         fcntl.flock(descriptor, mode | fcntl.LOCK_NB)
     except BlockingIOError:

@@ -65,6 +65,10 @@ class InternalError(LogitdError):
     """A fault of ours."""
 
 
+def no_rows_error() -> BadInputError:
+    return BadInputError("no_rows", "The table has no rows.")
+
+
 def unexpected(error: Exception) -> InternalError:
     """Logs the place and the type, but not the message, which may quote a caller's rows."""
     place = "".join(traceback.format_tb(error.__traceback__))

@@ -23,3 +23,8 @@ class Note:
 
 def skipped_rows(code: str, count: int) -> list[Note]:
     return [Note(code, f"Skipped {counted(count, 'row')} {_SKIPPED[code]}.")] if count else []
+
+
+def codes_of(notes: list[Note]) -> str:
+    """For replies that have room for no more than a line."""
+    return ", ".join(dict.fromkeys(note.code for note in notes))

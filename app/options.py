@@ -22,6 +22,7 @@ ModelName = Annotated[
         description="The model's name: lower-case letters, digits, - and _; 64 at most.",
     ),
 ]
+Label = bool | int | str
 Version = Annotated[int, Field(ge=1, lt=1 << 31)]
 Threshold = Annotated[float, Field(ge=0, le=1)]
 
@@ -41,7 +42,7 @@ class Schema(BaseModel):
 
 class ReadOptions(Schema):
     feature_names: Names = ()
-    """Names for the columns of list rows, or of a file without a header."""
+    """Names for the columns of list rows or of a file, in place of any header's."""
     header: bool | None = None
     """Whether the first row of a file holds names. Read from the file if not given."""
     sheet: Name | None = None
@@ -143,6 +144,11 @@ class TrainOptions(ReadOptions):
                 raise conflict("firth", name, "Firth's fit takes the place of the penalty.")
         if self.folds and self.validation_fraction:
             raise conflict("folds", "validation_fraction", "Choose one way to score the model.")
+
+    @property
+    def centres(self) -> bool:
+        """Whether columns are centred. Unstandardised gd and sgd would notice; auto does not."""
+        return self.intercept and (self.standardize or self.solver == "auto")
 
     @property
     def unpenalised(self) -> bool:

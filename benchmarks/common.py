@@ -1,20 +1,15 @@
 """Data, timing and printing for all benchmarks."""
 
-import io
 import os
-import statistics
 import sys
 import threading
 import time
 from contextlib import suppress
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import psutil
 
-ROOT = Path(__file__).parent.parent
-REAL_DATA = Path(os.environ.get("LOGITD_TEST_DATA", ROOT.parent / "shared" / "data"))
 SEED = int(os.environ.get("LOGITD_BENCH_SEED", "0"))
 MB = 1 << 20
 
@@ -49,12 +44,6 @@ def mixed_frame(rows):
     for name in ("n0", "n1"):
         frame.loc[random.random(rows) < 0.05, name] = np.nan
     return frame.assign(y=np.where(score + random.logistic(size=rows) > 0, "yes", "no"))
-
-
-def as_bytes(frame, kind):
-    buffer = io.BytesIO()
-    getattr(frame, f"to_{kind}")(buffer, index=False)
-    return buffer.getvalue()
 
 
 def best_time(call, budget=2.0, least=2):
@@ -111,7 +100,3 @@ def ms(seconds):
 
 def times(ratio):
     return f"{ratio:.1f}×"
-
-
-def geometric_mean(ratios):
-    return statistics.geometric_mean(ratios)

@@ -6,7 +6,6 @@ loosest tolerance that is as accurate, and stores the pipeline. Our time include
 """
 
 import io
-import socket
 import tempfile
 import time
 import warnings
@@ -18,8 +17,6 @@ import pandas as pd
 
 from benchmarks.common import (
     MB,
-    REAL_DATA,
-    as_bytes,
     best_time,
     chosen,
     head,
@@ -30,14 +27,21 @@ from benchmarks.common import (
     peak_memory,
     times,
 )
+from benchmarks.load import JSON, as_json, post
 from benchmarks.peers.pipelines import classifier, pipeline
 from benchmarks.solver import fastest_peer
 from tests.server import Server
+from tests.support import REAL_DATA, records, saved
 
 
 def adult():
     frame = pd.read_csv(REAL_DATA / "adult.csv", header=None, skipinitialspace=True)
     return frame.add_prefix("c").rename(columns={"c14": "y"})
+
+
+def whole_numbers(*shape):
+    frame = numbers_frame(*shape)
+    return (frame * 40 + 100).astype(int).assign(y=frame.y)
 
 
 FILES = {
@@ -46,25 +50,12 @@ FILES = {
     "1M mixed rows, Parquet": lambda: (mixed_frame(10**6), "parquet"),
     "20k × 50 numbers, CSV": lambda: (numbers_frame(20_000, 50).round(6), "csv"),
     "20k × 50 numbers, Parquet": lambda: (numbers_frame(20_000, 50), "parquet"),
+    "100k × 50 numbers, CSV": lambda: (numbers_frame(100_000, 50).round(6), "csv"),
+    "100k × 50 numbers, Parquet": lambda: (numbers_frame(100_000, 50), "parquet"),
+    "100k × 50 whole numbers, CSV": lambda: (whole_numbers(100_000, 50), "csv"),
     "500k × 50 numbers, CSV": lambda: (numbers_frame(500_000, 50).round(6), "csv"),
     "500k × 50 numbers, Parquet": lambda: (numbers_frame(500_000, 50), "parquet"),
 }
-
-
-def post(server, path, data, accept="application/json", kind="text/csv"):
-    """On a bare socket, so that a client library's copying is not timed."""
-    lines = [
-        f"POST {path} HTTP/1.1",
-        "Host: localhost",
-        f"Content-Type: {kind}",
-        f"Accept: {accept}",
-    ]
-    lines += [f"Content-Length: {len(data)}", "Connection: close", "", ""]
-    with socket.create_connection(("127.0.0.1", server.port)) as connection:
-        connection.sendall("\r\n".join(lines).encode())
-        connection.sendall(data)
-        reply = b"".join(iter(partial(connection.recv, MB), b""))
-    assert reply.startswith(b"HTTP/1.1 20"), reply[:500]
 
 
 def peer_times(data, kind, ours):
@@ -107,6 +98,7 @@ def speed(server):
         "file",
         "train ms",
         "without validation",
+        "from `source`",
         "peer",
         "its ms",
         "ratios",
@@ -116,18 +108,21 @@ def speed(server):
     )
     for name, make in chosen(FILES).items():
         frame, kind = make()
-        data = as_bytes(frame, kind)
+        data = saved(frame, kind)
         paths = ("/train?target=y", "/train?target=y&validation_fraction=0")
         default, plain = (
             best_time(partial(post, server, path, data), least=3)[0] for path in paths
         )
+        (server.folder / "table").write_bytes(data)
+        unsent, _ = best_time(partial(post, server, f"{paths[1]}&source=table", b"{}", kind=JSON))
         scoring, _ = best_time(partial(post, server, "/predict", data, "text/csv"))
         theirs, peer, their_scoring = peer_times(data, kind, server.probabilities(data))
-        ratios = f"{times(theirs / default)}, {times(theirs / plain)}"
+        ratios = ", ".join(times(theirs / own) for own in (default, plain, unsent))
         line(
             name,
             ms(default),
             ms(plain),
+            ms(unsent),
             peer,
             ms(theirs),
             ratios,
@@ -137,33 +132,42 @@ def speed(server):
         )
 
 
+def repeated(frame, repeats):
+    first, _, rest = saved(frame, "csv").partition(b"\n")
+    return first + b"\n" + rest * repeats, "text/csv", frame.size * repeats
+
+
+def as_objects(frame):
+    return as_json("", {"features": records(frame)}).body, JSON, frame.size
+
+
+MEMORY = {
+    "memory, adult": lambda: repeated(adult(), 1),
+    "memory, adult × 10": lambda: repeated(adult(), 10),
+    "memory, 1M mixed rows": lambda: repeated(mixed_frame(10**6), 1),
+    "memory, 1M mixed rows × 10": lambda: repeated(mixed_frame(10**6), 10),
+    "memory, 500k mixed rows, JSON": lambda: as_objects(mixed_frame(500_000)),
+}
+
+
 def memory(folder):
     head("peak MB above idle", "allowed", "train", "score")
-    cases = {"memory, adult": adult, "memory, 1M mixed rows": partial(mixed_frame, 10**6)}
-    for name, make in chosen(cases).items():
-        frame = make()
-        first, _, rest = as_bytes(frame, "csv").partition(b"\n")
-        for repeats in (1, 10):
-            data, peaks = first + b"\n" + rest * repeats, []
-            for path in ("/train?target=y", "/predict"):
-                with Server(folder) as server:
-                    time.sleep(2)
-                    processes = [*server.children(), server.children()[0].parent()]
-                    idle = sum(process.memory_info().rss for process in processes) / MB
-                    peaks.append(
-                        peak_memory(processes, partial(post, server, path, data, "text/csv"))[0]
-                        - idle
-                    )
-            allowed = 100 + 3 * max(len(data), 8 * frame.size * repeats) / MB
-            line(
-                f"{name.removeprefix('memory, ')} × {repeats}",
-                *(f"{value:,.0f}" for value in (allowed, *peaks)),
-            )
+    for name, make in chosen(MEMORY).items():
+        (data, kind, cells), peaks = make(), []
+        for path in ("/train?target=y", "/predict"):
+            with Server(folder) as server:
+                time.sleep(2)
+                processes = [*server.children(), server.children()[0].parent()]
+                idle = sum(process.memory_info().rss for process in processes) / MB
+                call = partial(post, server, path, data, "text/csv", kind)
+                peaks.append(peak_memory(processes, call)[0] - idle)
+        allowed = 100 + 3 * max(len(data), 8 * cells) / MB
+        line(name.removeprefix("memory, "), *(f"{value:,.0f}" for value in (allowed, *peaks)))
 
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     with tempfile.TemporaryDirectory() as home:
-        with Server(home) as running:
+        with Server(home, data_dir=home) as running:
             speed(running)
         memory(home)

@@ -1,14 +1,19 @@
-"""Load on a loopback address, made by wrk."""
+"""Requests to a loopback address: one on a bare socket, or a load made by wrk."""
 
 import re
+import socket
 import subprocess
 import tempfile
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 import httpx
 import orjson
 
+from benchmarks.common import MB
+
+JSON = "application/json"
 SCRIPT = """
 wrk.method = "POST"
 wrk.body = io.open("%s", "rb"):read("*a")
@@ -39,7 +44,7 @@ class Load(NamedTuple):
 
 def as_json(path, body, **headers):
     content = orjson.dumps(body, option=orjson.OPT_SERIALIZE_NUMPY)
-    return Request(path, content, {"Content-Type": "application/json", **headers})
+    return Request(path, content, {"Content-Type": JSON, **headers})
 
 
 def load(url, request, seconds=2, connections=8):
@@ -61,3 +66,19 @@ def load(url, request, seconds=2, connections=8):
     requests, micros, p99, errors = map(int, re.search(r"result(.*)", output)[1].split())
     assert not errors, output
     return Load(requests, requests / micros * 1e6, p99 / 1e3)
+
+
+def post(server, path, data, accept=JSON, kind="text/csv"):
+    """On a bare socket, so that a client library's copying is not timed."""
+    lines = [
+        f"POST {path} HTTP/1.1",
+        "Host: localhost",
+        f"Content-Type: {kind}",
+        f"Accept: {accept}",
+    ]
+    lines += [f"Content-Length: {len(data)}", "Connection: close", "", ""]
+    with socket.create_connection(("127.0.0.1", server.port)) as connection:
+        connection.sendall("\r\n".join(lines).encode())
+        connection.sendall(data)
+        reply = b"".join(iter(partial(connection.recv, MB), b""))
+    assert reply.startswith(b"HTTP/1.1 20"), reply[:500]

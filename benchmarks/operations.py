@@ -13,20 +13,10 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks.common import (
-    MB,
-    as_bytes,
-    best_time,
-    chosen,
-    head,
-    line,
-    mixed_frame,
-    ms,
-    numbers_frame,
-)
-from benchmarks.files import post
-from benchmarks.load import as_json, load
+from benchmarks.common import MB, best_time, chosen, head, line, mixed_frame, ms, numbers_frame
+from benchmarks.load import as_json, load, post
 from tests.server import Server, wait_for
+from tests.support import saved
 
 FRAME = numbers_frame(2_000, 30)
 ONE_ROW = {"features": FRAME.to_numpy()[:1, :30].tolist()}
@@ -40,7 +30,7 @@ main(["serve"])
 
 def trained(folder, **settings):
     server = Server(folder, **settings)
-    server.train(as_bytes(FRAME, "csv"), target="y")
+    server.train(saved(FRAME, "csv"), target="y")
     return server
 
 
@@ -65,13 +55,13 @@ def latency(folder):
 
         line("one-row p99, idle", f"{(idle := p99()):.2f} ms")
         key = server.send(
-            "/jobs", as_bytes(big, "parquet"), target="y", solver="gd", epochs=100_000
+            "/jobs", saved(big, "parquet"), target="y", solver="gd", epochs=100_000
         ).json()["id"]
         wait_for(lambda: server.job(key)["progress"])
         line("during a long training", f"{(busy := p99()):.2f} ms, {busy / idle:.1f}× idle")
         server.http.delete(f"/jobs/{key}")
         bodies = {
-            "text/csv": as_bytes(big, "csv"),
+            "text/csv": saved(big, "csv"),
             "application/json": as_json("", {"features": big.to_numpy()[:, :30].copy("C")}).body,
         }
         for kind, body in bodies.items():
@@ -119,7 +109,7 @@ def many_models(folder):
     with trained(folder) as server:
         for _ in range(19):
             server.train(ONE_ROW["features"] * 2, [0, 1], model="m0")
-        server.train(as_bytes(FRAME, "csv"), target="y", model="m0")
+        server.train(saved(FRAME, "csv"), target="y", model="m0")
     made = 1
     for count in (100, 1_000):
         for index in range(made, count):
@@ -138,7 +128,7 @@ def many_models(folder):
 def interfaces(folder):
     with Server(folder) as server:
         for rows in (10_000, 100_000):
-            (file := Path(folder) / "table.csv").write_bytes(as_bytes(mixed_frame(rows), "csv"))
+            (file := Path(folder) / "table.csv").write_bytes(saved(mixed_frame(rows), "csv"))
             commands = {
                 "train": [file, "--target", "y"],
                 "predict": [file],

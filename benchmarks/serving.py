@@ -10,7 +10,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import httpx
@@ -26,6 +26,7 @@ from tests.support import records
 NUMBERS, NAMED = numbers_frame(5_000, 30), mixed_frame(5_000).dropna()
 X, ROWS = NUMBERS.drop(columns="y").to_numpy().copy("C"), records(NAMED.drop(columns="y"))
 LENGTH = "Inference-Header-Content-Length"
+ROUNDS = 4
 WORK = [
     *(("numbers", rows) for rows in (1, 30, 100, 1_000)),
     *((kind, rows) for kind in ("named", "explain", "v2 json", "v2 binary") for rows in (1, 1_000)),
@@ -179,36 +180,38 @@ def started(name, folder):
         process.wait()
 
 
-def measure(name, folder, expected):
-    results = {}
-    with started(name, folder) as (url, seconds, process):
-        time.sleep(2)
-        family = [process, *process.children(recursive=True)]
-        worker = process if name == "logitd" else max(family, key=lambda p: p.memory_info().rss)
-        idle = seconds, worker.memory_info().rss / MB, sum(p.memory_info().rss for p in family) / MB
-        for work in WORK:
-            if request := request_for(name, *work):
-                found = probabilities(request.send(url), work[1])
-                assert np.abs(found - expected.setdefault(work, found)).max() < 1e-5, (name, work)
-                results[work] = max(
-                    (load(url, request, 1) for _ in range(3)), key=lambda run: run.rate
-                )
-    return idle, results
+def footprint(name, seconds, process):
+    """Seconds to start, and the idle memory of the worker and of all its family."""
+    time.sleep(2)
+    family = [process, *process.children(recursive=True)]
+    worker = process if name == "logitd" else max(family, key=lambda p: p.memory_info().rss)
+    return seconds, worker.memory_info().rss / MB, sum(p.memory_info().rss for p in family) / MB
+
+
+def race(urls, work):
+    """Each server's best run. They take turns, so that a slow minute falls on all alike."""
+    requests = {name: request for name in urls if (request := request_for(name, *work))}
+    answers = [probabilities(sent.send(urls[name]), work[1]) for name, sent in requests.items()]
+    assert np.ptp(answers, axis=0).max() < 1e-5, work
+    rounds = [{n: load(urls[n], sent, 1) for n, sent in requests.items()} for _ in range(ROUNDS)]
+    return {n: max((runs[n] for runs in rounds), key=lambda run: run.rate) for n in requests}
 
 
 def main():
-    idle, results, expected = {}, {}, {}
-    with tempfile.TemporaryDirectory() as home:
+    idle, urls = {}, {}
+    with tempfile.TemporaryDirectory() as home, ExitStack() as running:
         folder = Path(home)
         with Server(folder) as server:
             for name, frame in (("numbers", NUMBERS), ("named", NAMED)):
                 frame.to_csv(folder / f"{name}.csv", index=False)
                 server.train((folder / f"{name}.csv").read_bytes(), target="y", model=name)
         for name in dict.fromkeys(["logitd", *chosen(SERVERS)]):
-            idle[name], results[name] = measure(name, folder, expected)
-    head("requests a second", *results, "over FastAPI", "over the best model server")
-    for work in WORK:
-        rates = {name: own[work].rate for name, own in results.items() if work in own}
+            urls[name], *began = running.enter_context(started(name, folder))
+            idle[name] = footprint(name, *began)
+        results = {work: race(urls, work) for work in WORK}
+    head("requests a second", *urls, "over FastAPI", "over the best model server")
+    for work, runs in results.items():
+        rates = {name: run.rate for name, run in runs.items()}
         servers = max(
             (rate for name, rate in rates.items() if name not in ("logitd", "FastAPI")), default=0
         )
@@ -218,11 +221,11 @@ def main():
         ]
         line(
             f"{work[0]}, {work[1]:,}",
-            *(f"{rates[name]:,.0f}" if name in rates else "" for name in results),
+            *(f"{rates[name]:,.0f}" if name in rates else "" for name in urls),
             *ratios,
         )
-    head("", *results)
-    line("p99 of 1 row, ms", *(f"{own[WORK[0]].p99_ms:.2f}" for own in results.values()))
+    head("", *urls)
+    line("p99 of 1 row, ms", *(f"{run.p99_ms:.2f}" for run in results[WORK[0]].values()))
     line("start to first prediction, s", *(f"{own[0]:.2f}" for own in idle.values()))
     line("idle worker, MB", *(f"{own[1]:.0f}" for own in idle.values()))
     line("with all its other processes, MB", *(f"{own[2]:.0f}" for own in idle.values()))

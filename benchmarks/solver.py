@@ -5,6 +5,7 @@ Each peer runs at the loosest tolerance that keeps every probability within 1e-5
 with the better of one and all BLAS threads and, for categories, its best form of the design.
 """
 
+import statistics
 import time
 import warnings
 from functools import partial
@@ -24,18 +25,8 @@ from app.core.problem import Problem
 from app.core.scaling import learn_scaling
 from app.core.solver import solve
 from app.core.sources import InMemory
-from benchmarks.common import (
-    REAL_DATA,
-    SEED,
-    best_time,
-    chosen,
-    geometric_mean,
-    head,
-    line,
-    ms,
-    synthetic,
-    times,
-)
+from benchmarks.common import SEED, best_time, chosen, head, line, ms, synthetic, times
+from tests.support import REAL_DATA
 
 
 def real(name, target, **options):
@@ -132,7 +123,7 @@ def probabilities(model, design):
     return np.column_stack([1 - (p := model.predict(design)), p])
 
 
-def fastest_peer(candidates, y, optimum, predict=probabilities):
+def fastest_peer(candidates, y, optimum):
     """A peer is given up once a fit that is still too rough takes well longer than the best."""
     best = (np.inf, "none")
     for name, (design, make) in candidates.items():
@@ -141,7 +132,7 @@ def fastest_peer(candidates, y, optimum, predict=probabilities):
             began = time.perf_counter()
             model = make(tolerance).fit(design, y)
             first = time.perf_counter() - began
-            error = np.abs(predict(model, design) - optimum).max()
+            error = np.abs(probabilities(model, design) - optimum).max()
             if error <= 1e-5 and first < 2 * best[0] + 0.5:
                 for threads in (None, 1):
                     with threadpool_limits(threads):
@@ -168,7 +159,7 @@ def main():
         theirs, peer = fastest_peer(candidates, y, optimum)
         ratios.append(theirs / seconds)
         line(name, ms(seconds), f"{error:.0e}", peer, ms(theirs), times(ratios[-1]))
-    line("geometric mean", "", "", "", "", times(geometric_mean(ratios)))
+    line("geometric mean", "", "", "", "", times(statistics.geometric_mean(ratios)))
 
 
 if __name__ == "__main__":

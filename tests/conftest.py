@@ -1,14 +1,11 @@
 import os
 import shutil
-from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
 from tests.server import Server
-
-ROOT = Path(__file__).parent.parent
-REAL_DATA = Path(os.environ.get("LOGITD_TEST_DATA", ROOT.parent / "shared" / "data"))
+from tests.support import REAL_DATA
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")

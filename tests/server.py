@@ -20,11 +20,11 @@ def free_port():
         return probe.getsockname()[1]
 
 
-def wait_for(condition, seconds=60, pause=0.02):
+def wait_for(condition, seconds=60):
     deadline = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < deadline, "waited too long"
-        time.sleep(pause)
+        time.sleep(0.02)
     return result
 
 

@@ -1,12 +1,18 @@
 """Small data sets and checks that many tests share."""
 
 import io
+import os
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+
+ROOT = Path(__file__).parent.parent
+REAL_DATA = Path(os.environ.get("LOGITD_TEST_DATA", ROOT.parent / "shared" / "data"))
+ROUNDS = int(os.environ.get("LOGITD_TEST_ROUNDS", "1"))
 
 BASE_X = [[x] for x in range(1, 9)]
 BASE_Y = [0, 0, 1, 0, 1, 0, 1, 1]

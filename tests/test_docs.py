@@ -11,9 +11,8 @@ import pytest
 
 from app.options import EvaluateOptions, PredictOptions, TrainOptions
 from app.settings import Settings
-from tests.conftest import ROOT
 from tests.server import Server
-from tests.support import BASE_X, BASE_Y
+from tests.support import BASE_X, BASE_Y, ROOT
 
 SOURCE = "".join(
     path.read_text() for path in (ROOT / "app").rglob("*.py") if "cli" not in path.parts
@@ -71,12 +70,19 @@ def test_a_wheel_serves_outside_the_checkout_under_uvicorn(tmp_path):
         assert server.train(BASE_X, BASE_Y)["version"] == 1
 
 
+def test_a_worker_loads_none_of_the_helpers_libraries():
+    program = "import sys, app.main; print(*sys.modules)"
+    run = subprocess.run(
+        [sys.executable, "-c", program], capture_output=True, text=True, check=True
+    )
+    assert {"numpy", "scipy", "pyarrow", "matplotlib"} & set(run.stdout.split()) == {"numpy"}
+
+
 def test_every_error_and_note_code_is_listed_and_no_other():
     raised = r'(?:Error|_error|failure|Note|skipped_rows|Error\(code=)\(?\s*"([a-z_]+)",'
     pattern = raised + r'|notes.append\(\s*\(\s*"(\w+)"|^        "(\w+)": \($'
     found = {"".join(groups) for groups in re.findall(pattern, SOURCE, re.MULTILINE)}
     found |= {"wrong_method", "unknown_route", "changed_columns", "changed_classes"}
-    found -= {"predictions", "probabilities"}
     rows = (line.split("|")[-3] for line in page("codes").splitlines() if line.startswith("|"))
     assert set(re.findall(r"`(\w+)`", " ".join(rows))) == found
 

@@ -69,7 +69,7 @@ async def receive(request: Request, limit: int, call: Call) -> Submission:
     ):
         call.body = body
         return Submission(call)
-    return await _gather(_unpacked(_chunks(request, first), limit, _coding(headers)), call)
+    return await _gather(_unpacked(_chunks(request, first), limit, _is_packed(headers)), call)
 
 
 async def _chunks(
@@ -85,7 +85,7 @@ async def _chunks(
         message = None
 
 
-def _coding(headers: Mapping[bytes, bytes]) -> bool:
+def _is_packed(headers: Mapping[bytes, bytes]) -> bool:
     """Whether the body is declared to be compressed."""
     coding = headers.get(b"content-encoding", b"identity").strip().lower().decode("latin-1")
     if coding not in ("identity", "gzip", "x-gzip", "deflate"):
@@ -160,7 +160,7 @@ async def _receive_form(
 ) -> Submission:
     headers = request.scope["logitd.headers"]
     check_body(int(headers.get(b"content-length", 0)), limit)
-    stream = _unpacked(_chunks(request), limit, _coding(headers))
+    stream = _unpacked(_chunks(request), limit, _is_packed(headers))
     try:
         form = await MultiPartParser(
             request.headers,

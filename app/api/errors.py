@@ -10,8 +10,8 @@ from starlette.requests import ClientDisconnect
 
 from app import errors
 from app.disk import storage_error
+from app.error_schema import Error
 from app.errors import LogitdError
-from app.jobs.store import Error
 from app.service.json_reply import dumps
 
 log = logging.getLogger("logitd")

@@ -5,21 +5,18 @@ import os
 from collections.abc import AsyncIterator
 from typing import IO, Annotated, NamedTuple
 
-from fastapi import Path, Request, Response
+from fastapi import Request, Response
 from fastapi.responses import StreamingResponse
 
 from app.api.bodies import CHUNK, JSON
 from app.api.metrics import Metrics
+from app.api.openapi import path_field
 from app.disk import close_aside
 from app.service.calls import INLINE_BYTES
 from app.service.service import Service, Submission, Task
 
-ModelPath = Annotated[
-    str, Path(description="The model's name.", openapi_examples={"default": {"value": "default"}})
-]
-VersionPath = Annotated[
-    int, Path(description="The version's number.", openapi_examples={"first": {"value": 1}})
-]
+ModelPath = Annotated[str, path_field("model")]
+VersionPath = Annotated[int, path_field("version")]
 
 
 class Server(NamedTuple):

@@ -7,6 +7,7 @@ from app.api.bodies import receive
 from app.api.errors import documented
 from app.api.exchange import ModelPath, VersionPath, json_response, server_of
 from app.api.openapi import takes
+from app.errors import TooLargeError
 from app.limits import MB
 from app.model.description import CurveReport, Description
 from app.options import Promotion, parse
@@ -51,7 +52,11 @@ def curves(request: Request, model: ModelPath, version: VersionPath) -> Response
 )
 async def promote(request: Request) -> Response:
     """Promote a version, or roll back to one. Every worker serves it once this has answered."""
-    call = (await receive(request, MB, Call(True, (), b"", {}))).call
+    try:
+        call = (await receive(request, MB, Call(True, (), b"", {}))).call
+    except TooLargeError as error:
+        detail = 'The body is larger than 1 MB. It need only be like {"version": 1}.'
+        raise TooLargeError(error.code, detail) from None
     version = parse(Promotion, read_fields(call.read(), 0)).version
     service = server_of(request).service
     return json_response(

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from fastapi import FastAPI
+from fastapi import FastAPI, Path
 from pydantic import BaseModel
 
 from app.api.access import is_open
@@ -20,6 +20,11 @@ _PATH_FIELDS = {
 }
 
 _bodies: dict[str, tuple[type[BaseModel], dict[str, Any], bool]] = {}
+
+
+def path_field(name: str) -> Any:
+    text, _, example = _PATH_FIELDS[name]
+    return Path(description=text, openapi_examples={str(example): {"value": example}})
 
 
 def takes(

@@ -75,6 +75,8 @@ def evaluate(client: Client, arguments: Namespace, options: Options) -> None:
 
 
 def models(client: Client, arguments: Namespace, _: Options) -> None:
+    if arguments.model is None and arguments.version is not None:
+        raise LogitdError("invalid_option", "--version needs the name of a MODEL.")
     if arguments.model is None:
         _show(arguments, client.call("GET", "/models"), display.model_list)
     else:

@@ -77,6 +77,8 @@ def description(model: dict[str, Any]) -> None:
 
 def evaluation(result: dict[str, Any]) -> None:
     _metrics({"this file": result})
+    if result["curves"]:
+        _say("--json gives the curves.")
     _notes(result)
 
 

@@ -4,7 +4,7 @@ import argparse
 import os
 import sys
 from collections.abc import Sequence
-from typing import Any, NoReturn, get_args
+from typing import Any, Literal, NoReturn, get_args, get_origin
 
 from pydantic import BaseModel
 
@@ -95,11 +95,20 @@ def _add_flags(command: argparse.ArgumentParser, schema: type[BaseModel]) -> Non
         text, extra = field.description or "", dict[str, Any](metavar="VALUE")
         if set(get_args(field.annotation) or [field.annotation]) <= {bool, type(None)}:
             extra = {"action": argparse.BooleanOptionalAction}
+        elif words := _words(field.annotation):
+            extra = {"metavar": "|".join(words)}
         elif name in list_options(schema):
             text, extra = f"{text} Repeat for more.", extra | {"action": "append"}
         if field.default not in (None, (), False):
             text += f" Default: {str(field.default).lower()}."
         command.add_argument(f"--{name.replace('_', '-')}", help=text.replace("%", "%%"), **extra)
+
+
+def _words(annotation: Any) -> tuple[str, ...]:
+    """The values of an option that takes only a few words."""
+    kinds = [annotation] if get_origin(annotation) is Literal else get_args(annotation)
+    own = [kind for kind in kinds if kind is not type(None)]
+    return get_args(own[0]) if len(own) == 1 and get_origin(own[0]) is Literal else ()
 
 
 def _fail(message: str, status: int = 1) -> NoReturn:

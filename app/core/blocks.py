@@ -111,7 +111,7 @@ def cut(block: Block, layout: Layout) -> list[Block]:
 
 
 def join(blocks: list[Block]) -> Block:
-    """The rows that count in a fit, as one block."""
+    """As one block, with only what a fit needs."""
     return Block(
         np.concatenate([block.numbers for block in blocks]),
         np.concatenate([block.codes.T for block in blocks]).T,

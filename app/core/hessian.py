@@ -119,8 +119,7 @@ def _diagonal(block: Block, coefficients: Floats, scaling: Scaling) -> Floats:
         curvatures = _curvatures(piece, coefficients)[1]
         result += level_sums(curvatures, piece.codes, layout.width)
         result[:, -1] += curvatures.sum(axis=1)
-    spreads = scaling.deviations**2 + (scaling.means - scaling.centres) ** 2
-    result[:, : layout.numbers] = result[:, -1:] * (spreads / scaling.scales**2)
+    result[:, : layout.numbers] = result[:, -1:] * scaling.squares
     return result
 
 

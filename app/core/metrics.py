@@ -51,6 +51,10 @@ class Tally:
         )
 
 
+def ranks_exactly(rows: int, outputs: int) -> bool:
+    return rows * outputs <= EXACT_UP_TO
+
+
 def tally(
     scores: Floats,
     labels: Ints,
@@ -125,7 +129,7 @@ def areas(ranking: Floats) -> tuple[float, float] | None:
     return float(auc), float(precision)
 
 
-def roc_curve(ranking: Floats, points: int = 200) -> Floats:
+def roc_curve(ranking: Floats, points: int) -> Floats:
     """At most about `points` of (false positive rate, true positive rate), evenly along it."""
     false, true = (np.append(0.0, weights.cumsum() / weights.sum()) for weights in ranking.T)
     chosen = np.unique(

@@ -133,7 +133,15 @@ class Newton:
         if self.hessian is None or self.hessian.detail is Detail.FULL or not self.problem.l2:
             return step
         bound = math.sqrt(float(np.vdot(point.gradient, point.gradient)) / self.problem.l2)
-        return step._replace(gap=max(step.gap, min(bound, 30 * step.gap)))
+        return step._replace(gap=max(step.gap, min(bound, self._doubt * step.gap)))
+
+    @cached_property
+    def _doubt(self) -> float:
+        """How far it may do so. Columns far from their centres all move together."""
+        scaling = self.problem.scaling
+        varying = scaling.deviations > 0
+        offsets = np.abs(scaling.means - scaling.centres)[varying] / scaling.deviations[varying]
+        return 30 * float(offsets.max(initial=1.0))
 
 
 def precision(problem: Problem) -> Any:

@@ -23,7 +23,12 @@ MOST_CELLS = 32_000_000
 def is_wide(problem: Problem) -> bool:
     rows, numbers = problem.scaling.rows, problem.layout.numbers
     few_rows = 3 * rows <= numbers and rows <= MOST_ROWS and rows * numbers <= MOST_CELLS
-    return few_rows and problem.l2 > 0 and not problem.l1
+    # Rounding in Z·Zᵀ hides the smallest directions, which the penalty must make harmless.
+    return (
+        few_rows
+        and not problem.l1
+        and problem.l2 > 1e-11 * problem.weight * problem.scaling.squares.sum()
+    )
 
 
 class RowSpace:

@@ -6,6 +6,7 @@ stored columns, so every split can learn its own scaling while all share one unc
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -36,6 +37,12 @@ class Scaling:
     @property
     def weight(self) -> float:
         return float(self.totals[-1])
+
+    @cached_property
+    def squares(self) -> Floats:
+        """Each standardised number column's mean square."""
+        squares: Floats = (self.deviations**2 + (self.means - self.centres) ** 2) / self.scales**2
+        return squares
 
     def null_loss(self, class_weights: Floats) -> float:
         """The summed loss of the best model that uses no feature."""

@@ -9,7 +9,7 @@ from functools import cache, reduce
 from itertools import chain
 from typing import Any, Generic, TypeVar
 
-from app.errors import BadInputError
+from app.errors import no_rows_error
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -26,7 +26,7 @@ def total(results: Iterable[R]) -> R:
     rest = iter(results)
     for first in rest:
         return reduce(add, rest, first)
-    raise BadInputError("no_rows", "The table has no rows.")
+    raise no_rows_error()
 
 
 class Source(ABC, Generic[T]):

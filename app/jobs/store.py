@@ -17,6 +17,7 @@ from typing import IO, Any, Literal
 from pydantic import ValidationError
 
 from app import disk
+from app.error_schema import Error
 from app.errors import BusyError, ConflictError, NotFoundError, quote
 from app.options import Schema
 
@@ -24,22 +25,6 @@ KEPT_JOBS = 1_000
 KEPT_SECONDS = 7 * 24 * 3_600
 
 _ID = re.compile(r"[0-9a-f]{24}")
-
-
-class Problem(Schema):
-    loc: list[str | int]
-    """The path to the field, or to the row from 0 and the column."""
-    msg: str
-    """What is wrong there."""
-
-
-class Error(Schema):
-    code: str
-    """A stable name for this kind of error."""
-    detail: str
-    """The cause, the place and the mend."""
-    errors: list[Problem]
-    """The places at fault; 20 at most."""
 
 
 class Job(Schema):

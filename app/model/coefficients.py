@@ -9,9 +9,10 @@ from app.core import firth
 from app.core.blocks import Floats
 from app.core.minimise import Watch
 from app.core.scaling import Scaling
-from app.model.description import Coefficient, Label
+from app.model.description import Coefficient
 from app.model.recipe import Fit, Part
 from app.model.terms import Terms
+from app.options import Label
 
 
 def with_filled_gaps(coefficients: Floats, scaling: Scaling) -> Floats:

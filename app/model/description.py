@@ -1,20 +1,20 @@
 """What a model says about itself. Anything undefined is null."""
 
-from typing import Any, Literal
+from typing import Any
 
 from pydantic import ConfigDict, Field
 
 from app.notes import Note
-from app.options import Schema
+from app.options import Label, Schema
+from app.tables.feature import Kind
 
-Label = bool | int | str
 Count = int | float
 
 
 class FeatureSummary(Schema):
     name: str
     """The column's name."""
-    type: Literal["number", "category", "unused"]
+    type: Kind
     """How the column is read."""
     mean: float | None = None
     """A number's training mean, which fills its gaps."""

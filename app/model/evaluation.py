@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from app.core.metrics import EXACT_UP_TO, Tally, tally
+from app.core.metrics import Tally, ranks_exactly, tally
 from app.core.sources import Source
 from app.errors import BadInputError
 from app.model.description import Evaluation
@@ -29,7 +29,7 @@ def evaluate(
         model.markers(options.missing_values),
         model.threshold_for(options.threshold),
     )
-    exact = rows * model.layout.outputs <= EXACT_UP_TO
+    exact = ranks_exactly(rows, model.layout.outputs)
     na_is_label = "NA" in model.classes.values
 
     def judge(table: Table) -> tuple[Tally, LabelCounts, Oddities]:

@@ -95,7 +95,7 @@ class Recipe:
             self.layout,
             standardize=options.standardize,
             intercept=options.intercept,
-            centre=options.intercept and (options.standardize or options.solver == "auto"),
+            centre=options.centres,
         )
         if not scaling.class_weights.all():
             raise BadInputError("one_class", "A class has no row to be fitted on.")

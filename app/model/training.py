@@ -13,14 +13,14 @@ from app.core.sources import Source
 from app.limits import memory_error
 from app.model import report
 from app.model.coefficients import coefficient_table, with_filled_gaps
-from app.model.description import CurveReport, Label, MetricReport, Report
+from app.model.description import CurveReport, MetricReport, Report
 from app.model.diagnosis import collinearity_notes, leak_notes, separation_error
 from app.model.fitted import Model
 from app.model.quality import summarise
 from app.model.recipe import Fit, Recipe, within
 from app.model.terms import Terms
 from app.model.validation import Validation, tally_fit, validate
-from app.options import TrainOptions, conflict
+from app.options import Label, TrainOptions, conflict
 from app.tables.learn import Learnt, learn
 from app.tables.names import Header
 from app.tables.table import Table

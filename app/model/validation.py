@@ -5,7 +5,7 @@ from typing import NamedTuple
 from app.core import splits
 from app.core.blocks import Block, Ints
 from app.core.likelihood import SeparationError
-from app.core.metrics import EXACT_UP_TO, Tally
+from app.core.metrics import Tally, ranks_exactly
 from app.core.minimise import Watch
 from app.core.sources import Source
 from app.errors import BadInputError
@@ -54,7 +54,7 @@ def tally_fit(
     recipe: Recipe, blocks: Source[Block], fit: Fit, threshold: float | None, rows: int
 ) -> Tally:
     coefficients, layout, one_vs_rest = fit.coefficients, recipe.layout, recipe.one_vs_rest
-    exact = rows * layout.outputs <= EXACT_UP_TO
+    exact = ranks_exactly(rows, layout.outputs)
     return blocks.sum(
         lambda block: tally_block(
             block, coefficients, layout, threshold=threshold, one_vs_rest=one_vs_rest, exact=exact

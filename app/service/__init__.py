@@ -1,1 +1,1 @@
-"""Train, predict, evaluate and promote: what every interface calls. It knows nothing of HTTP."""
+"""Train, predict, evaluate and promote: what every interface calls."""

@@ -7,11 +7,12 @@ import numpy as np
 
 from app.core.blocks import Floats
 from app.model.fitted import Model
-from app.notes import Note
+from app.notes import Note, codes_of
 from app.options import PredictOptions
 from app.registry.store import Loaded
 from app.service.answers import Answers
 from app.service.json_reply import dumps
+from app.tables.labels import label_text
 
 _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@\uff1d\uff0b\uff0d\uff20]")
 _NUMBER = re.compile(r"\s*[+-][0-9]*[.,]?[0-9]+([.,][0-9]+)*([eE][+-]?[0-9]+)?%?\s*")
@@ -37,7 +38,7 @@ def write_rows(model: Model, answers: Answers, options: PredictOptions, *, alone
 def write(
     loaded: Loaded, options: PredictOptions, pieces: list[Any], notes: list[Note]
 ) -> tuple[list[bytes], str, dict[str, str]]:
-    classes = [str(v).lower() if isinstance(v, bool) else v for v in loaded.model.classes.values]
+    classes = list(map(label_text, loaded.model.classes.values))
     names = [*dict.fromkeys(options.keep), "prediction", *(f"probability_{v}" for v in classes)]
     if options.scores:
         names += ["score"] if len(classes) == 2 else [f"score_{v}" for v in classes]
@@ -45,7 +46,7 @@ def write(
         names += [f"reason_{place}", f"contribution_{place}"]
     headers = {"Logitd-Version": str(loaded.version)}
     if notes:
-        headers["Logitd-Notes"] = ", ".join(dict.fromkeys(note.code for note in notes))
+        headers["Logitd-Notes"] = codes_of(notes)
     return [(",".join(map(cell, names)) + "\n").encode(), *pieces], "text/csv", headers
 
 

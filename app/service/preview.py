@@ -1,13 +1,13 @@
 """A look at a table's columns, before a target is chosen."""
 
 from collections import Counter
-from typing import Literal
 
-from app.errors import BadInputError
+from app.errors import no_rows_error
 from app.notes import Note
 from app.options import Schema
 from app.service.calls import Call, Context, Reply, open_rows, read_request
 from app.service.schemas import WithRows
+from app.tables.feature import Kind
 from app.tables.kinds import judge
 from app.tables.opened import Wanted
 from app.tables.survey import list_values
@@ -19,7 +19,7 @@ EXAMPLES = 5
 class ColumnPreview(Schema):
     name: str
     """The column's name, as options take it."""
-    type: Literal["number", "category", "unused"]
+    type: Kind
     """How it would be read, going by the rows that were looked at."""
     distinct: int
     """How many different values those rows have."""
@@ -43,7 +43,7 @@ def preview(context: Context, call: Call) -> Reply:
     loaders = (load for part in opened.parts(Wanted(opened.header, positions)) for load in part())
     table = next((table for load in loaders if (table := load()).rows), None)
     if table is None:
-        raise BadInputError("no_rows", "The table has no rows.")
+        raise no_rows_error()
     markers = Markers(request.missing_values)
     columns = [_column(table, position, markers) for position in positions]
     result = Preview(rows=table.rows, columns=columns, notes=list(opened.notes))

@@ -6,9 +6,16 @@ from typing import Annotated, Any, Self
 from pydantic import Field, PlainValidator, SkipValidation, WithJsonSchema, model_validator
 
 from app.errors import BadInputError, counted
-from app.model.description import Label
 from app.notes import Note
-from app.options import EvaluateOptions, PredictOptions, ReadOptions, Schema, TrainOptions, conflict
+from app.options import (
+    EvaluateOptions,
+    Label,
+    PredictOptions,
+    ReadOptions,
+    Schema,
+    TrainOptions,
+    conflict,
+)
 from app.tables.json_rows import read_rows
 from app.tables.names import named
 from app.tables.table import Table, from_columns

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from app.core.sources import Source, Streamed, total
-from app.errors import BadInputError
+from app.errors import no_rows_error
 from app.model import evaluation
 from app.model.fitted import Model
 from app.options import conflict
@@ -40,7 +40,7 @@ def predict(context: Context, call: Call) -> Reply:
         _stream(opened, model, (), keep.values()).sum(run) if opened else total(map(run, tables))
     )
     if not any(counts.predicted):
-        raise BadInputError("no_rows", "The table has no rows.")
+        raise no_rows_error()
     notes = [*opened.notes, *counts.notes()] if opened else counts.notes()
     chunks, media_type, headers = form.write(loaded, request, pieces, notes)
     return Reply(chunks, media_type, headers, usage(loaded, counts))

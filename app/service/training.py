@@ -13,7 +13,7 @@ from app.errors import LogitdError, UnavailableError
 from app.jobs.store import JobStore
 from app.limits import MB, memory_error
 from app.model.fitted import Model
-from app.model.training import train
+from app.model.training import Trained, train
 from app.notes import Note
 from app.options import TrainOptions, conflict
 from app.registry.format import Stored
@@ -21,6 +21,7 @@ from app.service.calls import Call, Context, context_for, open_rows, read_reques
 from app.service.catalogue import describe
 from app.service.schemas import TrainRequest, check_training
 from app.settings import Settings
+from app.tables.learn import NeedsTextError
 from app.tables.opened import Opened, Wanted
 from app.tables.roles import assign_roles
 from app.tables.table import Table
@@ -37,15 +38,7 @@ def run_job(settings: Settings, call: Call, key: str, body: int) -> tuple[str, i
     check_training(request, call.is_json)
     name, live = request.model, _live_model(context, request.model)
     opened = _open(context, call, request)
-    with _tables(settings, opened, request) as tables:
-        model, report, curves = train(
-            opened.header,
-            tables,
-            request,
-            earlier=live.classes.values if live else (),
-            max_memory=settings.max_memory,
-            watch=_reporter(jobs, key, name),
-        )
+    model, report, curves = _train(settings, opened, request, live, _reporter(jobs, key, name))
     model = replace(model, decimal_comma=opened.decimal_comma)
     report.notes[:0] = opened.notes
     if live and request.promote:
@@ -60,6 +53,25 @@ def run_job(settings: Settings, call: Call, key: str, body: int) -> tuple[str, i
     return name, version, describe(name, state, version, stored)
 
 
+def _train(
+    settings: Settings, opened: Opened, options: TrainOptions, live: Model | None, watch: Watch
+) -> Trained:
+    earlier, text = live.classes.values if live else (), frozenset[int]()
+    while True:
+        try:
+            with _tables(settings, opened, options, text) as tables:
+                return train(
+                    opened.header,
+                    tables,
+                    options,
+                    earlier=earlier,
+                    max_memory=settings.max_memory,
+                    watch=watch,
+                )
+        except NeedsTextError as error:
+            text |= error.columns
+
+
 def _open(context: Context, call: Call, request: TrainRequest) -> Opened:
     named = (request.target, request.weight_column, *request.columns, *request.ignore)
     expected = [name for name in (*named, *request.categorical, *request.numeric) if name]
@@ -69,10 +81,14 @@ def _open(context: Context, call: Call, request: TrainRequest) -> Opened:
 
 
 @contextmanager
-def _tables(settings: Settings, opened: Opened, options: TrainOptions) -> Iterator[Source[Table]]:
+def _tables(
+    settings: Settings, opened: Opened, options: TrainOptions, text: frozenset[int]
+) -> Iterator[Source[Table]]:
     """The rows in memory, streamed, or on the cluster."""
     header, roles = opened.header, assign_roles(opened.header, options)
-    parts = opened.parts(Wanted(header, range(len(header.names)), roles.ignored, roles.categorical))
+    parts = opened.parts(
+        Wanted(header, range(len(header.names)), roles.ignored, roles.categorical | text)
+    )
     size = 8 * opened.rows * len(header.names)
     fits = size <= settings.memory_budget_mb * MB
     if options.source is None:

@@ -39,7 +39,7 @@ def to_table(batch: pa.RecordBatch, wanted: Wanted, mark: Mark | None, **place: 
         columns[position] = pa.array(cells.astype(np.float64, copy=False))
     cells = as_matrix(pa.RecordBatch.from_arrays(columns, [""] * len(columns)))
     table = Table(wanted.header, cells, words, booleans, mark is None, faults=faults, **place)
-    table.mark, table.part = mark or table.mark, wanted.part
+    table.mark, table.part, table.cast = mark or table.mark, wanted.part, mark is not None
     if wanted.sent:
         table.sent = lambda position: _as_sent(sent[position])
     return table
@@ -48,6 +48,11 @@ def to_table(batch: pa.RecordBatch, wanted: Wanted, mark: Mark | None, **place: 
 def as_matrix(floats: pa.RecordBatch) -> Floats:
     """In one call, which a wide table needs: each call lets other threads take a turn."""
     return np.asarray(floats.to_tensor(null_to_nan=True, row_major=False).to_numpy())
+
+
+def start_with_fractions(numbers: Floats) -> bool:
+    """Whether these columns all show at once that they hold measurements, not codes."""
+    return bool((numbers[:_PROBED_CELLS] % 1 > 0).any(axis=0).all())
 
 
 def _is_text(kind: pa.DataType) -> bool:
@@ -98,7 +103,7 @@ def _has_codes(text: pa.Array, numbers: Floats) -> bool:
     """Whether the cast has read more than it should: leading zeros, or the word inf."""
     if np.isinf(numbers).any():
         return True
-    if (numbers[:_PROBED_CELLS] % 1 > 0).any():
+    if start_with_fractions(numbers):
         return False
     padded = pc.starts_with(text, "0").fill_null(False).to_numpy(zero_copy_only=False)
     return bool((numbers[padded] >= 1).any())

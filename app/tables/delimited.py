@@ -2,11 +2,12 @@
 
 import csv
 import io
+import re
 import tempfile
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from functools import partial
-from itertools import chain, islice, pairwise
+from itertools import islice
 from typing import TextIO
 
 import numpy as np
@@ -24,6 +25,7 @@ from app.tables.cells import Mark
 from app.tables.dialect import (
     Plain,
     Scan,
+    encoding_error,
     find_mark,
     find_separator,
     head_lines,
@@ -87,20 +89,24 @@ class Delimited:
         if wanted.decimal_comma and could_be_comma and mark not in ("point", "comma"):
             mark = "comma"
         first_row, checked = 0, False
-        for batch, following in pairwise(chain(self._batches(wanted, mark), [None])):
-            assert batch is not None
+        batches = self._batches(wanted, mark)
+        kept_rows = (
+            _up_to_the_last_value(batches)
+            if self.width == 1
+            else ((batch, _filled_rows(batch)) for batch in batches)
+        )
+        for batch, kept in kept_rows:
             if not checked and _has_line_break(batch):
                 checked = True  # a stray quote swallows lines in just this way
                 self._raise_first_fault(strict=True)
-            yield partial(self._table, batch, wanted, mark, first_row, following is None)
+            yield partial(self._table, batch, kept, wanted, mark, first_row)
             first_row += batch.num_rows
+        if self.file.size > 4 * PIECE:
+            pa.default_memory_pool().release_unused()
 
     def _table(
-        self, batch: pa.RecordBatch, wanted: Wanted, mark: Mark, first_row: int, last: bool
+        self, batch: pa.RecordBatch, kept: Ints | None, wanted: Wanted, mark: Mark, first_row: int
     ) -> Table:
-        kept = _filled_rows(batch)
-        if self.width == 1 and kept is not None:  # here an empty line is a gap, until the data ends
-            kept = np.arange(kept.max(initial=-1) + 1) if last else None
         rows = batch if kept is None else batch.take(kept)
         table = to_table(rows, wanted, mark, file=self.file.name, first_row=first_row)
         table.kept_rows, table.empty_rows = kept, batch.num_rows - table.rows
@@ -118,16 +124,19 @@ class Delimited:
             with self._respelt() if self.scan.spaced_quotes else self._body() as text:
                 for batches in in_threads(splitter.split, pieces(text, self.separator, size)):
                     yield from batches
-        except (pa.ArrowInvalid, UnicodeError) as error:
+        except UnicodeError:
+            raise encoding_error(self.file, self.scan.encoding) from None
+        except pa.ArrowInvalid as error:
             self._raise_first_fault(strict=False)
             self._raise_first_fault(strict=True)
-            why = f"{str(error)[:120]}. Try setting `encoding`."
-            raise self.file.unreadable(why, f"{self.scan.encoding} text") from None
+            raise self.file.unreadable(re.sub(r"Row #\d+: ", "", str(error))) from None
         except (OSError, EOFError) as error:
             raise self.file.unreadable(type(error).__name__) from None
 
     def _body(self) -> TextIO:
-        text = io.TextIOWrapper(self.file.open(), self.scan.encoding, newline="")
+        """Bytes that do not fit may stand in a title. In a row, they fail when it is split."""
+        encoding = "utf-8-sig" if self.scan.encoding == "utf-8" else self.scan.encoding
+        text = io.TextIOWrapper(self.file.open(), encoding, "surrogateescape", newline="")
         for _ in range(self.skipped_lines):
             text.readline()
         return text
@@ -189,3 +198,19 @@ def _filled_rows(batch: pa.RecordBatch) -> Ints | None:
         if not empty.any():
             return None
     return np.flatnonzero(~empty)
+
+
+def _up_to_the_last_value(
+    batches: Iterator[pa.RecordBatch],
+) -> Iterator[tuple[pa.RecordBatch, Ints | None]]:
+    """In a file of one column an empty line is a gap, until the data ends."""
+    blank: list[pa.RecordBatch] = []
+    for batch in batches:
+        filled = _filled_rows(batch)
+        end = batch.num_rows if filled is None else int(filled.max(initial=-1)) + 1
+        if end:
+            yield from ((rows, None) for rows in (*blank, batch[:end]))
+            blank.clear()
+        if end < batch.num_rows:
+            blank.append(batch[end:])
+    yield from ((rows, np.arange(0)) for rows in blank)

@@ -23,9 +23,8 @@ ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp1252")
 
 LONGEST_LINE = 16 * MB
 HEAD_LINES = 200
-SCANNED_BYTES = 1_024 * MB
+SCANNED_MB = 1_024
 
-_STEP = MB // 4
 _SPACED_QUOTE = re.compile(rb'"(?<=[,;|\t] ")')
 _OTHER_SCRIPT = re.compile(rb"[\x80-\xff]{4}")  # no Western word has four accents in a row
 _BETWEEN_CELLS = re.compile(rb"[,;\t\r\n]")
@@ -51,8 +50,8 @@ class Plain(NamedTuple):
 def scan(file: File, encoding: str | None) -> Scan:
     sample, spaced = b"", False
     with file.open() as stream:
-        for _ in range(SCANNED_BYTES // _STEP):
-            if not (piece := stream.read(_STEP) + stream.readline(_STEP)):
+        for _ in range(SCANNED_MB):
+            if not (piece := stream.read(MB) + stream.readline(MB)):
                 break
             if not sample and not piece.isascii():  # only such cells can tell the encoding
                 sample = b"\n".join(c for c in _BETWEEN_CELLS.split(piece) if not c.isascii())
@@ -93,12 +92,19 @@ def find_separator(lines: list[str], expected: Collection[str]) -> str:
 
 
 def text_lines(file: File, encoding: str) -> Iterator[str]:
-    with io.TextIOWrapper(file.open(), encoding, "replace", newline="") as text:
-        for line in iter(lambda: text.readline(LONGEST_LINE), ""):
-            if len(line) == LONGEST_LINE:
-                detail = f"A line is longer than the limit of {LONGEST_LINE // MB} MB."
-                raise BadInputError("unreadable_file", detail)
-            yield line.removeprefix("\ufeff")
+    try:
+        with io.TextIOWrapper(file.open(), encoding, "replace", newline="") as text:
+            for line in iter(lambda: text.readline(LONGEST_LINE), ""):
+                if len(line) == LONGEST_LINE:
+                    detail = f"A line is longer than the limit of {LONGEST_LINE // MB} MB."
+                    raise BadInputError("unreadable_file", detail)
+                yield line.removeprefix("\ufeff")
+    except UnicodeError:
+        raise encoding_error(file, encoding) from None
+
+
+def encoding_error(file: File, encoding: str) -> BadInputError:
+    return file.unreadable("some of its bytes do not fit. Set `encoding`.", f"{encoding} text")
 
 
 def head_lines(file: File, encoding: str) -> list[str]:

@@ -12,8 +12,7 @@ from app.tables.feature import Feature
 from app.tables.levels import Vocabulary
 from app.tables.names import Header
 from app.tables.places import Places, locate, places_of
-from app.tables.survey import refuse_infinity
-from app.tables.table import Markers, Table
+from app.tables.table import Markers, Table, refuse_infinity
 
 _NO_CODES = np.zeros((0, 0), np.int32)
 

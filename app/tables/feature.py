@@ -1,8 +1,9 @@
 """One column as a model knows it."""
 
 from dataclasses import dataclass
+from typing import Literal
 
-from app.tables.kinds import Kind
+Kind = Literal["number", "category", "unused"]
 
 MISSING_LEVEL = "(missing)"
 OTHER_LEVEL = "(other)"

@@ -12,9 +12,8 @@ import simdjson
 
 from app.errors import BadInputError, TooLargeError, counted, quote
 from app.tables.names import Header, loose, named, unnamed
-from app.tables.table import Table, from_columns
+from app.tables.table import Table, from_columns, rows_per_table
 
-TABLE_CELLS = 1 << 20
 MAX_FIELDS = 100
 
 
@@ -91,7 +90,7 @@ def _from_numbers(rows: simdjson.Array, width: int) -> list[Table] | None:
             return None
     except TypeError:
         return None
-    cells, header, step = cells.reshape(-1, width), unnamed(width), _table_rows(width)
+    cells, header, step = cells.reshape(-1, width), unnamed(width), rows_per_table(width)
     return [
         Table(header, cells[i : i + step], sent=partial(_as_sent, rows, i, i + step), first_row=i)
         for i in range(0, len(cells), step)
@@ -165,14 +164,10 @@ def _union(shapes: dict[tuple[str, ...], int]) -> tuple[Header, dict[tuple[str, 
 
 
 def _tables(header: Header, records: Iterator[Sequence[Any]]) -> Iterator[Table]:
-    start, step = 0, _table_rows(len(header.names))
+    start, step = 0, rows_per_table(len(header.names))
     while run := list(islice(records, step)):
         yield from_columns(header, list(zip(*run, strict=True)), start)
         start += len(run)
-
-
-def _table_rows(width: int) -> int:
-    return max(TABLE_CELLS // (width + 4), 256)
 
 
 def _brackets(body: bytes) -> int:

@@ -2,13 +2,12 @@
 
 import re
 from collections.abc import Mapping
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from app.tables.cells import Cell, is_number, is_padded, tidy
+from app.tables.feature import Kind
 from app.tables.survey import Values
 from app.tables.table import Markers
-
-Kind = Literal["number", "category", "unused"]
 
 _IDENTIFIER = re.compile(
     r"(?i:(.*[\W_])?(id|uuid|guid|key|index|idx)|(id|uuid)[\W_].*|row[\W_]?(names?|num(ber)?|no|id)?"

@@ -12,11 +12,10 @@ from app.core.blocks import Floats, Ints
 from app.errors import BadInputError, TooLargeError, listing, quote
 from app.limits import MAX_CLASSES
 from app.notes import Note, skipped_rows
+from app.options import Label
 from app.tables.cells import Cell, fold, is_number, sort_key, spelling
 from app.tables.levels import Vocabulary, is_gap, merge_spellings
 from app.tables.table import Column, Markers, Table
-
-Label = bool | int | str
 
 _HEAVIEST = 1e15
 _AFFIRMATIVE = ("true", "yes", "y", "positive")
@@ -120,10 +119,12 @@ class Classes:
 
     @cached_property
     def vocabulary(self) -> Vocabulary:
-        return Vocabulary(((_text(v), i) for i, v in enumerate(self.values)), self.case_sensitive)
+        return Vocabulary(
+            ((label_text(v), i) for i, v in enumerate(self.values)), self.case_sensitive
+        )
 
     def find(self, label: Label) -> int | None:
-        return self.vocabulary.find(_text(label))
+        return self.vocabulary.find(label_text(label))
 
     def indices(self, labels: Column) -> Ints:
         found = [self.vocabulary.find(value) for value in labels.values]
@@ -147,8 +148,6 @@ def learn_classes(
     earlier: Sequence[Label] = (),
 ) -> Classes:
     """`earlier` are the live version's classes, whose positive one stays so."""
-    if not found.counts:
-        raise BadInputError("no_rows", "No row has a label and a weight above zero.")
     kind = _kind(found)
     counts = merge_spellings(found.counts, case_sensitive and kind is not bool, "labels")
     texts = sorted(counts, key=sort_key)
@@ -175,7 +174,7 @@ def learn_classes(
     return replace(classes, values=(values[1 - last], values[last]))
 
 
-def _text(label: Label) -> str:
+def label_text(label: Label) -> str:
     return str(label).lower() if isinstance(label, bool) else str(label)
 
 

@@ -9,12 +9,12 @@ from app.core.blocks import Block, Layout, cut
 from app.core.sources import Source
 from app.errors import BadInputError, counted, quote
 from app.notes import Note
-from app.options import TrainOptions
+from app.options import Label, TrainOptions
 from app.tables.cells import fold, sort_key
 from app.tables.encoder import Encoder
 from app.tables.feature import OTHER_LEVEL, Feature
 from app.tables.kinds import Verdict, judge, may_identify
-from app.tables.labels import Classes, Label, LabelCounts, Labelled, labelled, learn_classes
+from app.tables.labels import Classes, LabelCounts, Labelled, labelled, learn_classes
 from app.tables.levels import is_gap, merge_spellings, na_is_a_level
 from app.tables.names import Header
 from app.tables.roles import assign_roles
@@ -31,6 +31,13 @@ class Learnt(NamedTuple):
     blocks: Source[Block]
     counts: LabelCounts
     notes: list[Note]
+
+
+class NeedsTextError(Exception):
+    """These columns proved to be categories after parts of them had been read as numbers."""
+
+    def __init__(self, columns: frozenset[int]) -> None:
+        self.columns = columns
 
 
 def learn(
@@ -98,6 +105,8 @@ class _Learner:
         self.columns = [j for j in self.columns if verdicts[j].kind != "unused"]
         self.measured = {j for j in self.columns if verdicts[j].kind == "number"}
         self.listed = set(self.columns) - self.measured
+        if respelt := frozenset(j for j in self.listed if self.found.values[j].respelt):
+            raise NeedsTextError(respelt)
         if self.measured & self.found.values.keys():
             self._survey()
         return verdicts
@@ -165,8 +174,7 @@ class _Learner:
         if low == high and not gaps and (options.intercept or not low):
             return "it has the same value in every row"
         middle, reach = low / 2 + high / 2, high / 2 - low / 2
-        may_shift = options.intercept and (options.standardize or options.solver == "auto")
-        origin = middle if may_shift and 0 < reach < 1e-4 * abs(middle) else 0.0
+        origin = middle if options.centres and 0 < reach < 1e-4 * abs(middle) else 0.0
         size = max(abs(low - origin), abs(high - origin))
         if not options.standardize and size > 1e120:
             detail = f"Column {quote(name)} is too large to fit as it is. Leave `standardize` on."

@@ -14,9 +14,8 @@ from app.options import ReadOptions
 from app.tables.arrow import to_table
 from app.tables.names import named
 from app.tables.opened import File, Opened, Wanted
-from app.tables.table import Table
+from app.tables.table import Table, rows_per_table
 
-TABLE_CELLS = 1 << 20
 PART_CELLS = 1 << 23
 
 
@@ -44,7 +43,7 @@ def open_parquet(file: File, options: ReadOptions) -> Opened:
 def _read(file: File, wanted: Wanted, groups: list[int], row: int) -> Iterator[Callable[[], Table]]:
     with _reading(file) as parquet:
         rows = sum(parquet.metadata.row_group(group).num_rows for group in groups)
-        most = max(TABLE_CELLS // (len(wanted.order) + 4), 256)
+        most = rows_per_table(len(wanted.order))
         for batch in parquet.iter_batches(even_share(rows, most), groups):
             yield partial(to_table, batch, wanted, None, file=file.name, first_row=row)
             row += batch.num_rows

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from app.errors import BadInputError, counted, listing
 from app.tables.feature import Feature
 from app.tables.names import Header, is_positional
-from app.tables.survey import selector
+from app.tables.table import selector
 
 
 class Places(NamedTuple):

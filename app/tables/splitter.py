@@ -1,5 +1,6 @@
 """Splitting a piece of delimited text into Arrow columns."""
 
+from codecs import BOM_UTF8
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -7,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
-from app.tables.arrow import as_matrix
+from app.tables.arrow import as_matrix, start_with_fractions
 
 
 @dataclass(frozen=True)
@@ -23,15 +24,24 @@ class Splitter:
 
     def split(self, piece: str) -> list[pa.RecordBatch]:
         data, floats = piece.encode(), self.fractional
+        if data.startswith(BOM_UTF8):  # Arrow drops one
+            data = BOM_UTF8 + data
         # A few columns of whole numbers cost less as text than a look through every byte does.
         if 8 * len(self.whole) > self.width and not self._has_leading_zeros(data):
             floats |= self.whole
         if floats:
             with suppress(pa.ArrowInvalid):
                 batches = self._read(data, floats)
-                if not any(np.isinf(as_matrix(b.select(sorted(floats)))).any() for b in batches):
+                if not any(self._lost_text(data, batch, floats) for batch in batches):
                     return batches
         return self._read(data, frozenset())
+
+    def _lost_text(self, data: bytes, batch: pa.RecordBatch, floats: frozenset[int]) -> bool:
+        numbers = as_matrix(batch.select([*self.fractional, *(floats - self.fractional)]))
+        if np.isinf(numbers).any():
+            return True
+        measured = start_with_fractions(numbers[:, : len(self.fractional)])
+        return not measured and self._has_leading_zeros(data)
 
     def _read(self, data: bytes, floats: frozenset[int]) -> list[pa.RecordBatch]:
         types = {str(j): pa.float64() if j in floats else pa.string() for j in range(self.width)}

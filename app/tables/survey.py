@@ -9,7 +9,7 @@ import numpy as np
 from app.core.blocks import Floats, Ints
 from app.tables.cells import Cell
 from app.tables.labels import LabelCounts, Labelled
-from app.tables.table import Markers, Table
+from app.tables.table import Markers, Table, refuse_infinity, selector
 
 MOST_VALUES = 20_000
 """Of one column in one table; past it only the commonest values are listed."""
@@ -23,6 +23,8 @@ class Values:
     rows: int
     distinct_by_table: int
     complete: bool
+    respelt: bool
+    """Whether some of them were text that was read as numbers."""
 
     def __add__(self, other: "Values") -> "Values":
         counts, complete = self.counts.copy(), self.complete and other.complete
@@ -30,7 +32,9 @@ class Values:
         if len(counts) > 10 * MOST_VALUES:
             counts, complete = Counter(dict(counts.most_common(5 * MOST_VALUES))), False
         distinct = self.distinct_by_table + other.distinct_by_table
-        return Values(counts, self.rows + other.rows, distinct, complete)
+        return Values(
+            counts, self.rows + other.rows, distinct, complete, self.respelt or other.respelt
+        )
 
 
 @dataclass
@@ -75,20 +79,6 @@ def survey(
     return Survey(table.rows, rows.counts(), values, low, high, gaps)
 
 
-def selector(positions: Sequence[int]) -> Sequence[int] | slice:
-    """Neighbouring columns as a slice, which takes them without a copy."""
-    if positions and list(positions) == list(range(positions[0], positions[-1] + 1)):
-        return slice(positions[0], positions[-1] + 1)
-    return positions
-
-
-def refuse_infinity(table: Table, numbers: Floats, positions: Sequence[int]) -> None:
-    if (infinite := np.isinf(numbers)).any():
-        row, index = np.argwhere(infinite)[0]
-        problem = "holds an infinite number. Mend it, or make it a gap."
-        raise table.cell_error("not_a_number", row, positions[index], problem)
-
-
 def _measure(table: Table, positions: list[int], markers: Markers) -> tuple[Floats, Floats, Ints]:
     numbers = table.numbers(selector(positions), markers)
     low, high, gaps = numbers.min(axis=0), numbers.max(axis=0), np.zeros(len(positions), np.intp)
@@ -112,4 +102,5 @@ def list_values(table: Table, position: int) -> Values:
     listed: Counter[Cell] = Counter()
     for code, count in zip(present.tolist(), counts[present].tolist(), strict=True):
         listed[column.values[code]] += count
-    return Values(listed, table.rows, distinct, distinct <= most)
+    respelt = table.cast and position not in table.words
+    return Values(listed, table.rows, distinct, distinct <= most, respelt)

@@ -21,6 +21,8 @@ from app.tables.cells import (
 )
 from app.tables.names import Header
 
+TABLE_CELLS = 1 << 20
+
 _NUMERIC = {int, float, type(None)}
 
 
@@ -46,6 +48,8 @@ class Table:
     """Columns in which the words true and false were sent as booleans."""
     typed: bool = True
     """Whether the format tells the number 1 from the text "1"."""
+    cast: bool = False
+    """Whether its numbers were text, so that 042 or 1.50 has lost its spelling."""
     mark: Mark = "likely point"
     faults: dict[int, tuple[int, str]] | None = None
     """Columns that fail if used, with the first such row and what it holds."""
@@ -166,6 +170,24 @@ class Markers:
         if isinstance(cell, str):
             return fold(tidy(cell)) in self.texts
         return cell is None or cell in self.numbers
+
+
+def selector(positions: Sequence[int]) -> Sequence[int] | slice:
+    """Neighbouring columns as a slice, which takes them without a copy."""
+    if positions and list(positions) == list(range(positions[0], positions[-1] + 1)):
+        return slice(positions[0], positions[-1] + 1)
+    return positions
+
+
+def refuse_infinity(table: Table, numbers: Floats, positions: Sequence[int]) -> None:
+    if (infinite := np.isinf(numbers)).any():
+        row, index = np.argwhere(infinite)[0]
+        problem = "holds an infinite number. Mend it, or make it a gap."
+        raise table.cell_error("not_a_number", row, positions[index], problem)
+
+
+def rows_per_table(width: int) -> int:
+    return max(TABLE_CELLS // (width + 4), 256)
 
 
 def from_columns(header: Header, columns: Sequence[Any], first_row: int = 0) -> Table:

@@ -17,7 +17,9 @@ from matplotlib.ticker import MaxNLocator, NullFormatter, PercentFormatter
 from app.core.loss import decide
 from app.errors import NotFoundError
 from app.model.fitted import Model
+from app.options import Label
 from app.service.calls import Call, Context, Reply
+from app.tables.labels import label_text
 from app.tables.names import named
 from app.tables.table import Table
 
@@ -238,9 +240,8 @@ def draw(context: Context, call: Call) -> Reply:
     return Reply([out.getvalue()], "image/svg+xml", {"Content-Security-Policy": policy})
 
 
-def _label(value: object, most: int) -> str:
-    text = str(value).lower() if isinstance(value, bool) else str(value)
-    text = "".join(c if c.isprintable() else " " for c in text)
+def _label(value: Label, most: int) -> str:
+    text = "".join(c if c.isprintable() else " " for c in label_text(value))
     return text if len(text) <= most else f"{text[: most // 2]}…{text[-(most // 2 - 1) :]}"
 
 

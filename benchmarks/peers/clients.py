@@ -1,4 +1,4 @@
-"""Arguments: which client, and the service's address. Reads rows.json; prints its answers."""
+"""Arguments: which client, the service's address, and a JSON file of rows. Prints its answers."""
 
 import asyncio
 import json

@@ -5,7 +5,7 @@ import subprocess
 import venv
 from pathlib import Path
 
-from benchmarks.common import ROOT
+from tests.support import ROOT
 
 FOLDER = Path(os.environ.get("LOGITD_PEERS_DIR", ROOT / ".peers"))
 PROGRAMS = Path(__file__).parent

@@ -1,15 +1,13 @@
 """Seeded damage to good inputs of every kind. LOGITD_TEST_ROUNDS multiplies the effort."""
 
 import json
-import os
 import random
 
 import numpy as np
 import pytest
 
-from tests.support import customers, records, saved
+from tests.support import ROUNDS, customers, records, saved
 
-ROUNDS = int(os.environ.get("LOGITD_TEST_ROUNDS", "1"))
 FRAME = customers(14)
 PIECES = [
     b",",

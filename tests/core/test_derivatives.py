@@ -13,8 +13,8 @@ from app.core.scaling import learn_scaling
 from app.core.sources import InMemory
 
 
-def make_problem(classes, levels, seed=0, rows=60):
-    random = np.random.default_rng(seed)
+def make_problem(classes, levels):
+    random, rows = np.random.default_rng(0), 60
     layout = Layout(4, classes, levels, gaps=(1,))
     numbers = random.normal(3, 2, (rows, 4))
     numbers[:, 3] = random.random(rows) < 0.2

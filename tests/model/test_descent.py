@@ -12,7 +12,7 @@ ROWS, LABELS = [[1, 2], [2, 2], [3, 3], [3, 8]], [1, 0, 0, 1]
 @pytest.mark.parametrize(
     ("epochs", "weights"), [(1, [0.05101082, 0.09286725]), (1000, [-4.58115482, 3.27013278])]
 )
-def test_the_worked_example(server, epochs, weights):
+def test_weights_on_four_rows_after_one_epoch_and_a_thousand(server, epochs, weights):
     model = server.train(
         ROWS, LABELS, solver="gd", epochs=epochs, standardize=False, intercept=False
     )

@@ -76,6 +76,18 @@ def test_a_wide_table_is_solved_in_the_space_of_its_rows(server, seed):
     assert model["training"]["iterations"] <= 2
 
 
+@pytest.mark.parametrize("offset", [1e2, 1e4, 1e6, 1e7])
+def test_wide_columns_far_from_zero_without_an_intercept(server, offset):
+    x, y = np.random.default_rng(0).normal(size=(90, 900)) + offset, np.arange(90) % 2
+    u, s, _ = np.linalg.svd(x / x.std(axis=0), full_matrices=False)
+    # Its first direction is so long that it is an intercept, and not penalised either.
+    long = offset > 1e3
+    design = (u * s)[:, int(long) :]
+    expected = converged(fit_intercept=long).fit(design, y).predict_proba(design)
+    server.train(x, y, intercept=False, validation_fraction=0)
+    assert np.abs(server.probabilities(x) - expected).max() < 1e-5
+
+
 def test_wide_rows_that_are_alike_once_one_is_held_out(server):
     x = np.zeros((6, 30))
     x[0] = 1

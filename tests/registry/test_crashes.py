@@ -10,9 +10,7 @@ import httpx
 import pytest
 
 from tests.server import Server, expect
-from tests.support import BASE_X, BASE_Y, problem, refused
-
-ROUNDS = int(os.environ.get("LOGITD_TEST_ROUNDS", "1"))
+from tests.support import BASE_X, BASE_Y, ROUNDS, problem, refused
 
 
 class Ledger:

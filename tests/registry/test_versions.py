@@ -137,6 +137,15 @@ def test_restoring_an_older_state_loses_no_version(server):
     ] == later
 
 
+def test_repeating_a_deletion_that_a_crash_cut_short_finishes_it(server):
+    server.train(BASE_X, BASE_Y)
+    stored = (file := server.models / "default" / "v1.joblib").read_bytes()
+    expect(server.http.delete("/models/default"), 204)
+    file.write_bytes(stored)
+    refused(server.http.delete("/models/default"), "unknown_model", status=404)
+    assert not file.exists()
+
+
 def test_the_cache_keeps_to_its_bound(server):
     versions = [server.train(BASE_X, BASE_Y)["version"] for _ in range(6)]
     registry = Registry(server.models, cache_bytes=20_000)

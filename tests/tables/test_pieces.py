@@ -61,3 +61,32 @@ def test_a_late_word_among_numbers_is_named_and_may_be_a_marker(server, word):
 def test_kept_numbers_keep_their_spelling(server):
     server.train(late(1.5, 3), target="y")
     assert server.predict("x\n1.50\n2e0\n", keep="x")["kept"] == {"x": ["1.50", "2e0"]}
+
+
+def test_leading_zeros_are_kept_in_a_later_piece_of_a_column_that_began_with_a_fraction(server):
+    data = "x,y\n1.5,0\n" + "1,0\n2,1\n" * 150_000 + "007,1\n" * 9
+    assert server.train(data, target="y")["features"][0]["levels"] == ["1", "1.5", "2", "007"]
+
+
+def test_codes_keep_their_spelling_when_only_a_later_piece_shows_them_to_be_codes(server):
+    data = "code,y\n" + "250.10,0\n042,1\n" * 80_000 + "V45.81,1\n" * 9
+    assert server.train(data, target="y")["features"][0]["levels"] == ["042", "250.10", "V45.81"]
+
+
+def test_blank_lines_of_one_column_are_gaps_until_the_data_ends_in_any_piece(server):
+    server.train([{"x": 1}, {"x": 2}], [0, 1])
+    reply = server.predict("x\n1\n" + "\n" * 700_000 + "2\n" + "\n" * 900_000)
+    assert len(reply["predictions"]) == 700_002
+
+
+def test_a_byte_order_mark_inside_the_file_is_read_alike_in_every_piece(server):
+    data = "c,y\n" + "\ufeffu,0\n\ufeffv,1\n" * 90_000
+    assert len(server.train(data, target="y")["features"][0]["levels"]) == 2
+
+
+def test_bytes_that_do_not_fit_the_encoding_matter_only_in_the_rows(server):
+    rows = b"c,y\na,0\nb,1\n"
+    assert server.train(b"Caf\xe9\n" + rows, target="y", encoding="utf-8")["training"]["rows"] == 2
+    for data, encoding in ((rows + b"\xe9,1\n", "utf-8"), (rows, "utf-16"), (rows, "idna")):
+        reply = server.send("/train", data, target="y", encoding=encoding)
+        refused(reply, "unreadable_file", "`encoding`")

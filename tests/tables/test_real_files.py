@@ -5,8 +5,7 @@ import json
 import numpy as np
 import pytest
 
-from tests.conftest import REAL_DATA
-from tests.support import kinds
+from tests.support import REAL_DATA, kinds
 
 INDEX = REAL_DATA / "expected.json"
 EXPECTED = json.loads(INDEX.read_text()) if INDEX.exists() else [{"file": "absent"}]

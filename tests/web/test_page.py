@@ -54,7 +54,7 @@ def train(page, url, **options):
     press(page, "Train")
 
 
-def test_from_a_messy_file_to_a_prediction_and_a_rollback(server, page, tmp_path):
+def test_from_a_messy_file_to_a_prediction_and_a_rollback(server, page):
     train(page, server.url)
     expect(page.locator("h1")).to_contain_text("shop-customers version 1")
     accuracy = server.http.get("/models/shop-customers").json()["metrics"]["validation"]["accuracy"]

@@ -9,6 +9,7 @@ from app.api.v2.schemas import Datatype, InferRequest, Parameters
 from app.api.v2.tensors import label_type, to_bytes, to_table
 from app.errors import BadInputError, NotFoundError, quote
 from app.limits import check_columns
+from app.notes import codes_of
 from app.options import PredictOptions
 from app.service.answers import answer, check_reply, usage
 from app.service.calls import Call, Context, Reply
@@ -57,7 +58,7 @@ def infer(context: Context, call: Call) -> Reply:
         outputs.append(output)
     about = {"classes": dumps(model.classes.values).decode()}
     if notes := answers.counts.notes():
-        about["notes"] = ", ".join(dict.fromkeys(note.code for note in notes))
+        about["notes"] = codes_of(notes)
     reply = {
         "model_name": loaded.name,
         "model_version": str(loaded.version),

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import ConfigDict, Field, SkipValidation
 
-from app.options import Name, Schema
+from app.options import Name, Schema, Threshold
 
 Datatype = Literal[
     "BOOL", "BYTES", "FP16", "FP32", "FP64",
@@ -24,7 +24,7 @@ class Parameters(Message):
     """Whether to send this output as binary."""
     binary_data_output: bool = False
     """Whether to send outputs as binary by default."""
-    threshold: Annotated[float, Field(ge=0, le=1)] | None = None
+    threshold: Threshold | None = None
     """Of two classes, predict the positive one from this probability."""
 
 

@@ -3,7 +3,7 @@
 export function el(tag, properties = {}, ...children) {
   const node = document.createElement(tag);
   for (const [name, value] of Object.entries(properties)) {
-    if (name.startsWith("aria-") || name === "list") node.setAttribute(name, value);
+    if (name.startsWith("aria-")) node.setAttribute(name, value);
     else node[name] = value;
   }
   node.append(...children.flat().filter((child) => child !== null && child !== undefined && child !== false));
