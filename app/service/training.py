@@ -21,6 +21,7 @@ from app.service.calls import Call, Context, context_for, open_rows, read_reques
 from app.service.catalogue import describe
 from app.service.schemas import TrainRequest, check_training
 from app.settings import Settings
+from app.tables.arrow import release_memory
 from app.tables.learn import NeedsTextError
 from app.tables.opened import Opened, Wanted
 from app.tables.roles import assign_roles
@@ -39,6 +40,7 @@ def run_job(settings: Settings, call: Call, key: str, body: int) -> tuple[str, i
     name, live = request.model, _live_model(context, request.model)
     opened = _open(context, call, request)
     model, report, curves = _train(settings, opened, request, live, _reporter(jobs, key, name))
+    release_memory(opened.size)
     model = replace(model, decimal_comma=opened.decimal_comma)
     report.notes[:0] = opened.notes
     if live and request.promote:
@@ -89,10 +91,9 @@ def _tables(
     parts = opened.parts(
         Wanted(header, range(len(header.names)), roles.ignored, roles.categorical | text)
     )
-    size = 8 * opened.rows * len(header.names)
-    fits = size <= settings.memory_budget_mb * MB
+    fits = opened.size <= settings.memory_budget_mb * MB
     if options.source is None:
-        if size > settings.max_memory:
+        if opened.size > settings.max_memory:
             raise memory_error(settings.max_memory, "The table needs")
         yield Streamed(parts).load()
     elif options.solver == "sgd" and not fits:

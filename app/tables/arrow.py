@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from app.core.blocks import Floats
+from app.limits import MB
 from app.tables.cells import MARKERS, Cell, Mark
 from app.tables.opened import Wanted
 from app.tables.table import Table
@@ -14,6 +15,7 @@ from app.tables.table import Table
 _MARKERS = pa.array([spell(marker) for marker in MARKERS for spell in (str, str.lower, str.upper)])
 _FLOAT = pa.float64()
 _PROBED_CELLS = 32
+_KEPT_BYTES = 256 * MB
 
 
 def to_table(batch: pa.RecordBatch, wanted: Wanted, mark: Mark | None, **place: Any) -> Table:
@@ -43,6 +45,12 @@ def to_table(batch: pa.RecordBatch, wanted: Wanted, mark: Mark | None, **place: 
     if wanted.sent:
         table.sent = lambda position: _as_sent(sent[position])
     return table
+
+
+def release_memory(used: int) -> None:
+    """Arrow keeps what is freed, which after a large table is more than the next one needs."""
+    if used > _KEPT_BYTES:
+        pa.default_memory_pool().release_unused()
 
 
 def as_matrix(floats: pa.RecordBatch) -> Floats:

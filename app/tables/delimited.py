@@ -102,7 +102,7 @@ class Delimited:
             yield partial(self._table, batch, kept, wanted, mark, first_row)
             first_row += batch.num_rows
         if self.file.size > 4 * PIECE:
-            pa.default_memory_pool().release_unused()
+            pa.default_memory_pool().release_unused()  # NumPy has the next use for it
 
     def _table(
         self, batch: pa.RecordBatch, kept: Ints | None, wanted: Wanted, mark: Mark, first_row: int

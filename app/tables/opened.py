@@ -52,3 +52,8 @@ class Opened(NamedTuple):
     parts: Callable[[Wanted], list[Part[Table]]]
     notes: Sequence[Note] = ()
     decimal_comma: bool = False
+
+    @property
+    def size(self) -> int:
+        """Bytes as float64."""
+        return 8 * self.rows * len(self.header.names)
