@@ -6,7 +6,7 @@ import io
 import re
 from collections.abc import Collection, Iterator
 from itertools import islice
-from typing import NamedTuple
+from typing import NamedTuple, TextIO
 
 import chardet
 
@@ -91,13 +91,18 @@ def find_separator(lines: list[str], expected: Collection[str]) -> str:
     return best if _fit(lines, best) else ","
 
 
+def read_line(text: TextIO) -> str:
+    line = text.readline(LONGEST_LINE)
+    if len(line) == LONGEST_LINE:
+        detail = f"A line is longer than the limit of {LONGEST_LINE // MB} MB."
+        raise BadInputError("unreadable_file", detail)
+    return line
+
+
 def text_lines(file: File, encoding: str) -> Iterator[str]:
     try:
         with io.TextIOWrapper(file.open(), encoding, "replace", newline="") as text:
-            for line in iter(lambda: text.readline(LONGEST_LINE), ""):
-                if len(line) == LONGEST_LINE:
-                    detail = f"A line is longer than the limit of {LONGEST_LINE // MB} MB."
-                    raise BadInputError("unreadable_file", detail)
+            while line := read_line(text):
                 yield line.removeprefix("\ufeff")
     except UnicodeError:
         raise encoding_error(file, encoding) from None

@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 from typing import TextIO
 
-from app.tables.dialect import LONGEST_LINE
+from app.tables.dialect import LONGEST_LINE, read_line
 
 
 def pieces(text: TextIO, separator: str, size: int) -> Iterator[str]:
     """Runs of whole rows, each of `size` characters and the rest of the row that those end in."""
-    while run := text.read(size) + text.readline(LONGEST_LINE):
+    while run := text.read(size) + read_line(text):
         lines, room = [run], LONGEST_LINE
         quoted = _ends_in_quotes(run, separator, began_in_quotes=False)
-        while quoted and room > 0 and (line := text.readline(room)):
+        while quoted and room > 0 and (line := read_line(text)):
             lines.append(line)
             room -= len(line)
             quoted = _ends_in_quotes(line, separator, began_in_quotes=True)

@@ -87,6 +87,7 @@ def test_a_failure_is_one_line(server, table):
     assert "absent.csv" in run(server.url, "predict", "absent.csv", status=1)
     assert "no model 'none'" in run(server.url, "promote", "none", "1", status=1)
     assert "logitd serve" in run(f"http://127.0.0.1:{free_port()}", "models", status=1)
+    assert "MODEL" in run(server.url, "models", "--version", "1", status=1)
     assert "VERSION" in run(server.url, "promote", "x", status=2)
     assert "`workers`" in run("", "serve", "--workers", "0", status=1)
 
@@ -135,6 +136,11 @@ def test_help_has_every_option_and_loads_nothing_heavy(command, schema):
     )
     assert all(f"--{name.replace('_', '-')}" in result.stdout for name in schema.model_fields)
     assert not {"numpy", "fastapi", "httpx"} & set(result.stderr.split())
+
+
+def test_help_lists_the_words_that_an_option_takes():
+    text = run("", "train", "--help")
+    assert "--multiclass multinomial|ovr" in text and "--on-missing impute|drop|error" in text
 
 
 def test_serve_takes_flags_and_the_client_a_key(tmp_path):

@@ -146,6 +146,11 @@ def test_repeating_a_deletion_that_a_crash_cut_short_finishes_it(server):
     assert not file.exists()
 
 
+def test_an_oversized_promotion_is_told_what_its_body_should_be(server):
+    reply = server.http.put("/models/default/live", content=b" " * (2 << 20))
+    refused(reply, "body_too_large", '{"version": 1}', status=413)
+
+
 def test_the_cache_keeps_to_its_bound(server):
     versions = [server.train(BASE_X, BASE_Y)["version"] for _ in range(6)]
     registry = Registry(server.models, cache_bytes=20_000)

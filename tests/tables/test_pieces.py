@@ -90,3 +90,9 @@ def test_bytes_that_do_not_fit_the_encoding_matter_only_in_the_rows(server):
     for data, encoding in ((rows + b"\xe9,1\n", "utf-8"), (rows, "utf-16"), (rows, "idna")):
         reply = server.send("/train", data, target="y", encoding=encoding)
         refused(reply, "unreadable_file", "`encoding`")
+
+
+def test_a_late_line_past_the_limit_is_refused_and_not_cut_in_two(server):
+    server.train([{"c": "a"}, {"c": "b"}], [0, 1])
+    data = "c\n" + "a\nb\n" * 500 + "x" * (22 << 20) + "\n"
+    refused(server.send("/predict", data), "unreadable_file", "16 MB")
