@@ -5,7 +5,6 @@ All serve the same two models, and every answer is checked against ours first.
 
 import json
 import os
-import signal
 import subprocess
 import sys
 import tempfile
@@ -176,7 +175,9 @@ def started(name, folder):
         wait_for(answers)
         yield url, time.perf_counter() - began, process
     finally:
-        os.killpg(process.pid, signal.SIGKILL)
+        for own in (process, *process.children(recursive=True)):  # BentoML's leave the group
+            with suppress(psutil.NoSuchProcess):
+                own.kill()
         process.wait()
 
 
