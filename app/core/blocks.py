@@ -90,6 +90,10 @@ class Block(NamedTuple):
             None if self.standardised is None else self.standardised[rows],
         )
 
+    def fitted(self) -> "Block":
+        """The rows that have a weight."""
+        return self if self.weights.all() else self.take(np.flatnonzero(self.weights))
+
     def pieces(self, size: int) -> Iterator["Block"]:
         """Views of about equal length, none much longer than `size`."""
         count = max(1, round(self.rows / size))

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from app.core.blocks import Floats, join, scores_of
+from app.core.blocks import Block, Floats, join, scores_of
 from app.core.loss import cross_entropy
 from app.core.minimise import Solution, Watch
 from app.core.problem import Point, Problem
@@ -43,7 +43,7 @@ def stochastic_descent(
     random: np.random.Generator,
     watch: Watch,
 ) -> Solution:
-    rows = join(list(problem.source.each(lambda block: block.take(np.flatnonzero(block.weights)))))
+    rows = join(list(problem.source.each(Block.fitted)))
     numbers, width = problem.scaling.standardise(rows.numbers), problem.layout.width
     rows = rows._replace(
         numbers=np.ascontiguousarray(numbers), weights=rows.weights / problem.mean_weight

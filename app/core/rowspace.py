@@ -36,7 +36,7 @@ class RowSpace:
         scaling, layout = problem.scaling, problem.layout
 
         def fitted_rows(block: Block) -> Block:
-            own = block if block.weights.all() else block.take(np.flatnonzero(block.weights))
+            own = block.fitted()
             return own._replace(numbers=scaling.standardise(own.numbers))
 
         blocks = list(problem.source.each(fitted_rows))

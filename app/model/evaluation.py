@@ -10,7 +10,7 @@ from app.model.fitted import Model, Oddities
 from app.model.quality import summarise
 from app.notes import Note
 from app.options import EvaluateOptions
-from app.tables.labels import LabelCounts, labelled
+from app.tables.labels import NONE_LABELLED, LabelCounts, labelled
 from app.tables.table import Table
 
 
@@ -48,7 +48,7 @@ def evaluate(
 
     total, left_out, oddities = tables.sum(judge)
     if not total.rows:
-        raise BadInputError("no_rows", "No row has a label and a weight above zero.")
+        raise BadInputError("no_rows", NONE_LABELLED)
     metrics, curves = summarise(total)
     notes = [*notes, *left_out.notes(), *oddities.notes()]
     return Evaluation(**dict(metrics), curves=curves if options.curves else None, notes=notes)

@@ -57,7 +57,7 @@ def spelling(cell: Cell) -> str:
         return ""
     if isinstance(cell, str):
         text = tidy(cell)
-        if "." not in text or not _PLAIN.fullmatch(text) or len(text) > 16:
+        if "." not in text or not is_plain(text) or len(text) > 16:
             return text
         return spelling(float(text)) if float(text).is_integer() and float(text) < 1e15 else text
     if not float(cell).is_integer():
@@ -70,13 +70,13 @@ def spelling(cell: Cell) -> str:
 
 def level_key(text: str, case_sensitive: bool) -> str:
     """A cell that is no level exactly is the level with its key, as 1.5 is for 1.50."""
-    if "." in text and len(text) <= 16 and _PLAIN.fullmatch(text):
+    if "." in text and len(text) <= 16 and is_plain(text):
         return repr(float(text))
     return text if case_sensitive else fold(text)
 
 
 def sort_key(text: str) -> tuple[float, str, str]:
-    return float(text) if _PLAIN.fullmatch(text) else math.inf, fold(text), text
+    return float(text) if is_plain(text) else math.inf, fold(text), text
 
 
 def readings(text: str, marks: str = ".,") -> list[float | None]:
@@ -122,7 +122,7 @@ class AmbiguousError(ValueError):
 
 
 def to_number(text: str, mark: Mark) -> float:
-    if mark.endswith("point") and _PLAIN.fullmatch(text) and math.isfinite(float(text)):
+    if mark.endswith("point") and is_plain(text) and math.isfinite(float(text)):
         return float(text)
     if mark == "likely point" and "," not in text:
         mark = "point"

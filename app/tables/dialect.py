@@ -53,7 +53,7 @@ def scan(file: File, encoding: str | None) -> Scan:
         for _ in range(SCANNED_MB):
             if not (piece := stream.read(MB) + stream.readline(MB)):
                 break
-            if not sample and not piece.isascii():  # only such cells can tell the encoding
+            if not (encoding or sample or piece.isascii()):  # only such cells tell the encoding
                 sample = b"\n".join(c for c in _BETWEEN_CELLS.split(piece) if not c.isascii())
             spaced = spaced or (b'"' in piece and bool(_SPACED_QUOTE.search(piece)))
     encoding = encoding or _detect(sample)
@@ -87,8 +87,9 @@ def find_separator(lines: list[str], expected: Collection[str]) -> str:
         and not any(names[0] in n for n in names[1:])
     ):
         return "\t"
-    best = max(SEPARATORS, key=lambda separator: _fit(lines, separator))
-    return best if _fit(lines, best) else ","
+    fits = {separator: _fit(lines, separator) for separator in SEPARATORS}
+    best = max(fits, key=lambda separator: fits[separator])
+    return best if fits[best] else ","
 
 
 def read_line(text: TextIO) -> str:

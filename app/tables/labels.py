@@ -17,6 +17,8 @@ from app.tables.cells import Cell, fold, is_number, sort_key, spelling
 from app.tables.levels import Vocabulary, is_gap, merge_spellings
 from app.tables.table import Column, Markers, Table
 
+NONE_LABELLED = "No row has a label and a weight above zero."
+
 _HEAVIEST = 1e15
 _AFFIRMATIVE = ("true", "yes", "y", "positive")
 

@@ -14,7 +14,7 @@ from app.tables.cells import fold, sort_key
 from app.tables.encoder import Encoder
 from app.tables.feature import OTHER_LEVEL, Feature
 from app.tables.kinds import Verdict, judge, may_identify
-from app.tables.labels import Classes, LabelCounts, Labelled, labelled, learn_classes
+from app.tables.labels import NONE_LABELLED, Classes, LabelCounts, Labelled, labelled, learn_classes
 from app.tables.levels import is_gap, merge_spellings, na_is_a_level
 from app.tables.names import Header
 from app.tables.roles import assign_roles
@@ -154,7 +154,7 @@ class _Learner:
             notes += _notes(feature, reason)
         return features, notes
 
-    def _survey(self, if_empty: str = "No row has a label and a weight above zero.") -> None:
+    def _survey(self, if_empty: str = NONE_LABELLED) -> None:
         columns, listed, measured, markers = self.columns, self.listed, self.measured, self.markers
         self.found: Survey = self.rows.sum(lambda r: survey(r, columns, listed, measured, markers))
         if not self.found.rows:

@@ -1,8 +1,10 @@
 """Splitting a piece of delimited text into Arrow columns."""
 
 from codecs import BOM_UTF8
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache, partial
 
 import numpy as np
 import pyarrow as pa
@@ -26,22 +28,24 @@ class Splitter:
         data, floats = piece.encode(), self.fractional
         if data.startswith(BOM_UTF8):  # Arrow drops one
             data = BOM_UTF8 + data
+        padded = cache(partial(self._has_leading_zeros, data))
         # A few columns of whole numbers cost less as text than a look through every byte does.
-        if 8 * len(self.whole) > self.width and not self._has_leading_zeros(data):
+        if 8 * len(self.whole) > self.width and not padded():
             floats |= self.whole
         if floats:
             with suppress(pa.ArrowInvalid):
                 batches = self._read(data, floats)
-                if not any(self._lost_text(data, batch, floats) for batch in batches):
+                if not any(self._lost_text(batch, floats, padded) for batch in batches):
                     return batches
         return self._read(data, frozenset())
 
-    def _lost_text(self, data: bytes, batch: pa.RecordBatch, floats: frozenset[int]) -> bool:
+    def _lost_text(
+        self, batch: pa.RecordBatch, floats: frozenset[int], padded: Callable[[], bool]
+    ) -> bool:
         numbers = as_matrix(batch.select([*self.fractional, *(floats - self.fractional)]))
         if np.isinf(numbers).any():
             return True
-        measured = start_with_fractions(numbers[:, : len(self.fractional)])
-        return not measured and self._has_leading_zeros(data)
+        return not start_with_fractions(numbers[:, : len(self.fractional)]) and padded()
 
     def _read(self, data: bytes, floats: frozenset[int]) -> list[pa.RecordBatch]:
         types = {str(j): pa.float64() if j in floats else pa.string() for j in range(self.width)}
