@@ -12,9 +12,9 @@ from sklearn.linear_model import LogisticRegression, LogisticRegressionCV
 from sklearn.preprocessing import scale
 from threadpoolctl import threadpool_limits
 
-from app.core import tuning
 from app.core.loss import class_probabilities
 from app.core.sources import InMemory
+from app.core.validation import tuning
 from app.model.training import train
 from app.options import TrainOptions
 from app.tables.names import unnamed

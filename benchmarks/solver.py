@@ -23,7 +23,7 @@ from app.core.blocks import Block, Layout, cut, scores_of
 from app.core.loss import class_probabilities
 from app.core.problem import Problem
 from app.core.scaling import learn_scaling
-from app.core.solver import solve
+from app.core.solvers.solver import solve
 from app.core.sources import InMemory
 from benchmarks.common import SEED, best_time, chosen, head, line, ms, synthetic, times
 from tests.support import REAL_DATA

@@ -13,7 +13,7 @@ from app.model.description import CurveReport, Description
 from app.options import Promotion, parse
 from app.service.calls import Call
 from app.service.catalogue import ModelList, list_models
-from app.tables.json_rows import read_fields
+from app.tables.readers.json_rows import read_fields
 
 router = APIRouter(prefix="/models", tags=["models"])
 

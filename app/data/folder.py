@@ -13,9 +13,9 @@ from app.data.access import check_source, outside_error
 from app.errors import BadInputError, listing, quote
 from app.notes import Note
 from app.options import ReadOptions
-from app.tables.files import open_file
 from app.tables.names import Header
-from app.tables.opened import File, Opened, Wanted
+from app.tables.readers.files import open_file
+from app.tables.readers.opened import File, Opened, Wanted
 from app.tables.table import Table
 
 SUFFIXES = (".parquet", ".pq", ".csv", ".tsv", ".txt", ".csv.gz", ".tsv.gz")

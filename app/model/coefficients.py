@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import special
 
-from app.core import firth
 from app.core.blocks import Floats
-from app.core.minimise import Watch
+from app.core.inference import firth
 from app.core.scaling import Scaling
+from app.core.solvers.minimise import Watch
 from app.model.description import Coefficient
 from app.model.recipe import Fit, Part
 from app.model.terms import Terms

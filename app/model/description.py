@@ -6,7 +6,7 @@ from pydantic import ConfigDict, Field
 
 from app.notes import Note
 from app.options import Label, Schema
-from app.tables.feature import Kind
+from app.tables.schema.feature import Kind
 
 Count = int | float
 

@@ -2,15 +2,15 @@
 
 from collections.abc import Sequence
 
-from app.core.metrics import Tally, ranks_exactly, tally
 from app.core.sources import Source
+from app.core.validation.metrics import Tally, ranks_exactly, tally
 from app.errors import BadInputError
 from app.model.description import Evaluation
 from app.model.fitted import Model, Oddities
 from app.model.quality import summarise
 from app.notes import Note
 from app.options import EvaluateOptions
-from app.tables.labels import NONE_LABELLED, LabelCounts, labelled
+from app.tables.schema.labels import NONE_LABELLED, LabelCounts, labelled
 from app.tables.table import Table
 
 

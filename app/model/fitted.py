@@ -12,8 +12,8 @@ from app.errors import counted, quote
 from app.notes import Note
 from app.options import conflict
 from app.tables.cells import spelling
-from app.tables.encoder import Design, Encoder
-from app.tables.labels import Classes
+from app.tables.schema.encoder import Design, Encoder
+from app.tables.schema.labels import Classes
 from app.tables.table import Markers, Table
 
 

@@ -8,7 +8,15 @@ import numpy as np
 
 from app.core.blocks import Block, Floats, Layout, scores_of
 from app.core.loss import entropy
-from app.core.metrics import BINS, Tally, areas, precision_recall_f1, rankings, roc_curve, tally
+from app.core.validation.metrics import (
+    BINS,
+    Tally,
+    areas,
+    precision_recall_f1,
+    rankings,
+    roc_curve,
+    tally,
+)
 from app.model.description import AtThreshold, CalibrationBin, Curves, Metrics
 
 

@@ -6,13 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from app.core import descent, firth, likelihood, splits, tuning
 from app.core.blocks import Block, Floats, Ints, Layout
-from app.core.minimise import Solution, Watch
+from app.core.inference import firth, likelihood
 from app.core.problem import Problem
 from app.core.scaling import Scaling, learn_scaling
-from app.core.solver import TOLERANCE, Start, solve
+from app.core.solvers import descent
+from app.core.solvers.minimise import Solution, Watch
+from app.core.solvers.solver import TOLERANCE, Start, solve
 from app.core.sources import Source
+from app.core.validation import splits, tuning
 from app.errors import BadInputError
 from app.options import TrainOptions
 

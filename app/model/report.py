@@ -3,9 +3,9 @@
 import numpy as np
 
 from app.core.blocks import Block, Floats
-from app.core.metrics import Tally
 from app.core.scaling import Scaling
 from app.core.sources import Source
+from app.core.validation.metrics import Tally
 from app.errors import listing
 from app.model.description import Epoch, FeatureSummary, Metrics, Plane, Training
 from app.model.fitted import Model
@@ -14,7 +14,7 @@ from app.model.recipe import Fit
 from app.model.terms import Terms
 from app.notes import Note
 from app.options import TrainOptions
-from app.tables.encoder import Encoder
+from app.tables.schema.encoder import Encoder
 
 _ROWS_TO_JUDGE = 30
 _PLANE_STEPS = 48

@@ -7,10 +7,10 @@ import numpy as np
 
 from app.core.blocks import Floats, Ints, Layout
 from app.errors import BadInputError, listing, quote
-from app.tables.encoder import Encoder
-from app.tables.feature import MISSING_LEVEL
-from app.tables.levels import Vocabulary
 from app.tables.names import Header
+from app.tables.schema.encoder import Encoder
+from app.tables.schema.feature import MISSING_LEVEL
+from app.tables.schema.levels import Vocabulary
 
 INTERCEPT = "(intercept)"
 

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from app.core import splits
-from app.core.likelihood import SeparationError
-from app.core.minimise import Watch, unwatched
+from app.core.inference.likelihood import SeparationError
+from app.core.solvers.minimise import Watch, unwatched
 from app.core.sources import Source
+from app.core.validation import splits
 from app.limits import memory_error
 from app.model import report
 from app.model.coefficients import coefficient_table, with_filled_gaps
@@ -21,8 +21,8 @@ from app.model.recipe import Fit, Recipe, within
 from app.model.terms import Terms
 from app.model.validation import Validation, tally_fit, validate
 from app.options import Label, TrainOptions, conflict
-from app.tables.learn import Learnt, learn
 from app.tables.names import Header
+from app.tables.schema.learn import Learnt, learn
 from app.tables.table import Table
 
 BYTES_PER_COEFFICIENT = 2_000

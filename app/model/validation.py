@@ -2,12 +2,12 @@
 
 from typing import NamedTuple
 
-from app.core import splits
 from app.core.blocks import Block, Ints
-from app.core.likelihood import SeparationError
-from app.core.metrics import Tally, ranks_exactly
-from app.core.minimise import Watch
+from app.core.inference.likelihood import SeparationError
+from app.core.solvers.minimise import Watch
 from app.core.sources import Source
+from app.core.validation import splits
+from app.core.validation.metrics import Tally, ranks_exactly
 from app.errors import BadInputError
 from app.model.quality import tally_block
 from app.model.recipe import Fit, Recipe, within

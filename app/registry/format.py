@@ -13,9 +13,9 @@ import numpy as np
 import orjson
 
 from app.model.fitted import Model
-from app.tables.encoder import Encoder
-from app.tables.feature import Feature
-from app.tables.labels import Classes
+from app.tables.schema.encoder import Encoder
+from app.tables.schema.feature import Feature
+from app.tables.schema.labels import Classes
 
 FORMAT = 1
 

@@ -14,8 +14,8 @@ from app.options import parse
 from app.registry.store import Registry
 from app.service.schemas import WithRows, no_features_error
 from app.settings import Settings
-from app.tables.json_rows import read_fields
-from app.tables.opened import File, Opened, Wanted
+from app.tables.readers.json_rows import read_fields
+from app.tables.readers.opened import File, Opened, Wanted
 from app.tables.table import Table
 
 R = TypeVar("R", bound=WithRows)
@@ -91,7 +91,7 @@ def read_request(schema: type[R], call: Call, context: Context) -> R:
 def open_rows(call: Call, request: WithRows, context: Context, expected: Collection[str]) -> Opened:
     """The body's rows. `expected` are column names that help to find a file's header."""
     if not call.is_json:
-        from app.tables.files import open_file  # noqa: PLC0415 - only helpers load the readers
+        from app.tables.readers.files import open_file  # noqa: PLC0415 - only helpers load the readers
 
         assert isinstance(call.body, int)
         size = os.fstat(call.body).st_size

@@ -12,7 +12,7 @@ from app.options import PredictOptions
 from app.registry.store import Loaded
 from app.service.answers import Answers
 from app.service.json_reply import dumps
-from app.tables.labels import label_text
+from app.tables.schema.labels import label_text
 
 _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@\uff1d\uff0b\uff0d\uff20]")
 _NUMBER = re.compile(r"\s*[+-][0-9]*[.,]?[0-9]+([.,][0-9]+)*([eE][+-]?[0-9]+)?%?\s*")

@@ -7,10 +7,10 @@ from app.notes import Note
 from app.options import Schema
 from app.service.calls import Call, Context, Reply, open_rows, read_request
 from app.service.schemas import WithRows
-from app.tables.feature import Kind
-from app.tables.kinds import judge
-from app.tables.opened import Wanted
-from app.tables.survey import list_values
+from app.tables.readers.opened import Wanted
+from app.tables.schema.feature import Kind
+from app.tables.schema.kinds import judge
+from app.tables.schema.survey import list_values
 from app.tables.table import Markers, Table
 
 EXAMPLES = 5

@@ -16,8 +16,8 @@ from app.options import (
     TrainOptions,
     conflict,
 )
-from app.tables.json_rows import read_rows
 from app.tables.names import named
+from app.tables.readers.json_rows import read_rows
 from app.tables.table import Table, from_columns
 
 _CELL = {"type": ["number", "string", "boolean", "null"]}

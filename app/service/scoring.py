@@ -12,7 +12,7 @@ from app.service.answers import Counts, answer, check_reply, usage
 from app.service.calls import Call, Context, Reply, open_rows, read_request, sent_tables
 from app.service.schemas import EvaluateRequest, PredictRequest, check_labels
 from app.tables.names import Header
-from app.tables.opened import Opened, Wanted
+from app.tables.readers.opened import Opened, Wanted
 from app.tables.table import Table
 
 

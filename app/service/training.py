@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 
 from app import disk
-from app.core.minimise import Watch
+from app.core.solvers.minimise import Watch
 from app.core.sources import Source, Streamed
 from app.data.folder import open_source
 from app.errors import LogitdError, UnavailableError
@@ -21,10 +21,10 @@ from app.service.calls import Call, Context, context_for, open_rows, read_reques
 from app.service.catalogue import describe
 from app.service.schemas import TrainRequest, check_training
 from app.settings import Settings
-from app.tables.arrow import release_memory
-from app.tables.learn import NeedsTextError
-from app.tables.opened import Opened, Wanted
-from app.tables.roles import assign_roles
+from app.tables.readers.arrow import release_memory
+from app.tables.readers.opened import Opened, Wanted
+from app.tables.schema.learn import NeedsTextError
+from app.tables.schema.roles import assign_roles
 from app.tables.table import Table
 
 PROGRESS_SECONDS = 0.1

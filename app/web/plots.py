@@ -19,8 +19,8 @@ from app.errors import NotFoundError
 from app.model.fitted import Model
 from app.options import Label
 from app.service.calls import Call, Context, Reply
-from app.tables.labels import label_text
 from app.tables.names import named
+from app.tables.schema.labels import label_text
 from app.tables.table import Table
 
 BLUE, ORANGE, GREY = "#2563a8", "#d9730d", "#8a919c"

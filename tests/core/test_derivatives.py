@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 from scipy import special
 
-from app.core import firth
 from app.core.blocks import Block, Layout
-from app.core.hessian import Detail, hessian
+from app.core.inference import firth
 from app.core.loss import class_probabilities, cross_entropy, decide
 from app.core.problem import Problem
 from app.core.scaling import learn_scaling
+from app.core.solvers.hessian import Detail, hessian
 from app.core.sources import InMemory
 
 

@@ -4,8 +4,8 @@ from scipy import special
 from sklearn import metrics as sk
 from sklearn.calibration import calibration_curve
 
-from app.core.metrics import tally
 from app.core.sources import total
+from app.core.validation.metrics import tally
 from app.model.quality import summarise
 
 

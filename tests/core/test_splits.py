@@ -2,9 +2,9 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from app.core import splits
 from app.core.blocks import Block
 from app.core.sources import InMemory
+from app.core.validation import splits
 
 SIZES = st.lists(st.integers(1, 40) | st.just(9_000), min_size=2, max_size=4)
 

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from app.tables.pieces import pieces
+from app.tables.readers.pieces import pieces
 from tests.support import kinds, notes, refused
 
 

@@ -14,7 +14,7 @@ from app.options import PredictOptions
 from app.service.answers import answer, check_reply, usage
 from app.service.calls import Call, Context, Reply
 from app.service.json_reply import dumps
-from app.tables.json_rows import parse_json, plain
+from app.tables.readers.json_rows import parse_json, plain
 
 HEADER_LENGTH = "Inference-Header-Content-Length"
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from app.core.blocks import Block, Floats, join, scores_of
 from app.core.loss import cross_entropy
-from app.core.minimise import Solution, Watch
 from app.core.problem import Point, Problem
+from app.core.solvers.minimise import Solution, Watch
 from app.core.sums import column_sums
 from app.errors import BadInputError
 

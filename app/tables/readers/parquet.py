@@ -11,9 +11,9 @@ import pyarrow.parquet as pq
 from app.core.sources import Part, even_share
 from app.limits import MB, check_body
 from app.options import ReadOptions
-from app.tables.arrow import to_table
 from app.tables.names import named
-from app.tables.opened import File, Opened, Wanted
+from app.tables.readers.arrow import to_table
+from app.tables.readers.opened import File, Opened, Wanted
 from app.tables.table import Table, rows_per_table
 
 PART_CELLS = 1 << 23

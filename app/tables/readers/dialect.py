@@ -13,9 +13,9 @@ import chardet
 from app.errors import BadInputError, quote
 from app.limits import MB
 from app.tables.cells import Mark, evident_mark, is_number, is_plain
-from app.tables.header import usual_width
 from app.tables.names import loose
-from app.tables.opened import File
+from app.tables.readers.header import usual_width
+from app.tables.readers.opened import File
 
 SEPARATORS = "\t;|,"  # where two fit equally well, the comma is the likelier to be inside cells
 ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp1252")

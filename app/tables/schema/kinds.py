@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from app.tables.cells import Cell, is_number, is_padded, tidy
-from app.tables.feature import Kind
-from app.tables.survey import Values
+from app.tables.schema.feature import Kind
+from app.tables.schema.survey import Values
 from app.tables.table import Markers
 
 _IDENTIFIER = re.compile(

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from app.core.blocks import Floats
 from app.limits import MB
 from app.tables.cells import MARKERS, Cell, Mark
-from app.tables.opened import Wanted
+from app.tables.readers.opened import Wanted
 from app.tables.table import Table
 
 _MARKERS = pa.array([spell(marker) for marker in MARKERS for spell in (str, str.lower, str.upper)])

@@ -7,13 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from app.core.blocks import Block, Floats, cut, join
-from app.core.hessian import Detail, Hessian
-from app.core.lasso import Proximal
-from app.core.minimise import Solution, Watch, minimise, unwatched
-from app.core.newton import FIRST_BUDGET, Newton
-from app.core.orthant import Orthant
 from app.core.problem import Problem
-from app.core.rowspace import RowSpace, is_wide
+from app.core.solvers.hessian import Detail, Hessian
+from app.core.solvers.lasso import Proximal
+from app.core.solvers.minimise import Solution, Watch, minimise, unwatched
+from app.core.solvers.newton import FIRST_BUDGET, Newton
+from app.core.solvers.orthant import Orthant
+from app.core.solvers.rowspace import RowSpace, is_wide
 from app.core.sources import InMemory
 
 TOLERANCE = 1e-5

@@ -10,9 +10,9 @@ import numpy as np
 from scipy.linalg import blas, lapack
 
 from app.core.blocks import Floats, Mask
-from app.core.hessian import Detail, Hessian, cost, hessian, prepared
-from app.core.minimise import Step
 from app.core.problem import Point, Problem
+from app.core.solvers.hessian import Detail, Hessian, cost, hessian, prepared
+from app.core.solvers.minimise import Step
 from app.errors import BadInputError
 from app.limits import MAX_HESSIAN_SIDE
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from app.errors import BadInputError, counted, listing
-from app.tables.feature import Feature
 from app.tables.names import Header, is_positional
+from app.tables.schema.feature import Feature
 from app.tables.table import selector
 
 

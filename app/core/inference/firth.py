@@ -12,12 +12,12 @@ import numpy as np
 from scipy import linalg, special
 
 from app.core.blocks import Block, Floats, scores_of
-from app.core.hessian import hessian
 from app.core.loss import sigmoid
-from app.core.minimise import Solution, Watch, minimise, unwatched
-from app.core.newton import QuasiNewton, cholesky
 from app.core.problem import Point, Problem
-from app.core.solver import solve
+from app.core.solvers.hessian import hessian
+from app.core.solvers.minimise import Solution, Watch, minimise, unwatched
+from app.core.solvers.newton import QuasiNewton, cholesky
+from app.core.solvers.solver import solve
 from app.core.sums import column_sums
 from app.errors import BadInputError
 from app.limits import MAX_FIRTH_TERMS

@@ -20,8 +20,8 @@ from app.errors import BadInputError, listing, quote
 from app.limits import check_body
 from app.options import ReadOptions
 from app.tables.cells import fold, tidy
-from app.tables.header import find_header
-from app.tables.opened import File, Opened, Wanted
+from app.tables.readers.header import find_header
+from app.tables.readers.opened import File, Opened, Wanted
 from app.tables.table import Table, from_columns
 
 TABLE_CELLS = 1 << 18

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import TextIO
 
-from app.tables.dialect import LONGEST_LINE, read_line
+from app.tables.readers.dialect import LONGEST_LINE, read_line
 
 
 def pieces(text: TextIO, separator: str, size: int) -> Iterator[str]:

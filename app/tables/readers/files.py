@@ -4,10 +4,10 @@ from collections.abc import Collection
 
 from app.errors import BadInputError
 from app.options import ReadOptions
-from app.tables.delimited import open_delimited
-from app.tables.opened import File, Opened
-from app.tables.parquet import open_parquet
-from app.tables.workbook import open_workbook
+from app.tables.readers.delimited import open_delimited
+from app.tables.readers.opened import File, Opened
+from app.tables.readers.parquet import open_parquet
+from app.tables.readers.workbook import open_workbook
 
 
 def open_file(file: File, expected: Collection[str], options: ReadOptions) -> Opened:

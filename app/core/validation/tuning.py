@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from app.core.minimise import Watch
 from app.core.problem import Problem
-from app.core.solver import Start, solve
+from app.core.solvers.minimise import Watch
+from app.core.solvers.solver import Start, solve
 
 PER_DECADE = 4
 WEAKEST = 1e-3

@@ -5,10 +5,10 @@ import math
 import numpy as np
 
 from app.core.blocks import Floats, Mask
-from app.core.hessian import Detail, Hessian, cost, hessian
-from app.core.minimise import Step
-from app.core.newton import Renewal, cholesky, penalties, precision, solve_with
 from app.core.problem import Point, Problem
+from app.core.solvers.hessian import Detail, Hessian, cost, hessian
+from app.core.solvers.minimise import Step
+from app.core.solvers.newton import Renewal, cholesky, penalties, precision, solve_with
 
 ALL_COLUMNS_UP_TO = 300
 """With more coefficients, the Hessian covers only columns that are in use or about to be."""

@@ -14,7 +14,7 @@ from app.limits import MAX_CLASSES
 from app.notes import Note, skipped_rows
 from app.options import Label
 from app.tables.cells import Cell, fold, is_number, sort_key, spelling
-from app.tables.levels import Vocabulary, is_gap, merge_spellings
+from app.tables.schema.levels import Vocabulary, is_gap, merge_spellings
 from app.tables.table import Column, Markers, Table
 
 NONE_LABELLED = "No row has a label and a weight above zero."

@@ -5,10 +5,10 @@ import math
 import numpy as np
 
 from app.core.blocks import Floats
-from app.core.hessian import Detail, Hessian, hessian
-from app.core.minimise import Step
-from app.core.newton import QuasiNewton
 from app.core.problem import Point, Problem
+from app.core.solvers.hessian import Detail, Hessian, hessian
+from app.core.solvers.minimise import Step
+from app.core.solvers.newton import QuasiNewton
 
 
 class Orthant:

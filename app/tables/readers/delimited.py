@@ -20,9 +20,9 @@ from app.errors import BadInputError, counted, quote
 from app.limits import MB
 from app.notes import Note
 from app.options import ReadOptions
-from app.tables.arrow import to_table
 from app.tables.cells import Mark
-from app.tables.dialect import (
+from app.tables.readers.arrow import to_table
+from app.tables.readers.dialect import (
     Plain,
     Scan,
     encoding_error,
@@ -33,10 +33,10 @@ from app.tables.dialect import (
     scan,
     text_lines,
 )
-from app.tables.header import find_header
-from app.tables.opened import File, Opened, Wanted
-from app.tables.pieces import pieces
-from app.tables.splitter import Splitter
+from app.tables.readers.header import find_header
+from app.tables.readers.opened import File, Opened, Wanted
+from app.tables.readers.pieces import pieces
+from app.tables.readers.splitter import Splitter
 from app.tables.table import Table
 
 PIECE = 4 * MB

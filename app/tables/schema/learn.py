@@ -11,14 +11,21 @@ from app.errors import BadInputError, counted, quote
 from app.notes import Note
 from app.options import Label, TrainOptions
 from app.tables.cells import fold, sort_key
-from app.tables.encoder import Encoder
-from app.tables.feature import OTHER_LEVEL, Feature
-from app.tables.kinds import Verdict, judge, may_identify
-from app.tables.labels import NONE_LABELLED, Classes, LabelCounts, Labelled, labelled, learn_classes
-from app.tables.levels import is_gap, merge_spellings, na_is_a_level
 from app.tables.names import Header
-from app.tables.roles import assign_roles
-from app.tables.survey import Survey, survey
+from app.tables.schema.encoder import Encoder
+from app.tables.schema.feature import OTHER_LEVEL, Feature
+from app.tables.schema.kinds import Verdict, judge, may_identify
+from app.tables.schema.labels import (
+    NONE_LABELLED,
+    Classes,
+    LabelCounts,
+    Labelled,
+    labelled,
+    learn_classes,
+)
+from app.tables.schema.levels import is_gap, merge_spellings, na_is_a_level
+from app.tables.schema.roles import assign_roles
+from app.tables.schema.survey import Survey, survey
 from app.tables.table import Markers, Table
 
 MOST_LEVELS = 1_000

@@ -8,7 +8,7 @@ import numpy as np
 
 from app.core.blocks import Floats, Ints
 from app.tables.cells import Cell
-from app.tables.labels import LabelCounts, Labelled
+from app.tables.schema.labels import LabelCounts, Labelled
 from app.tables.table import Markers, Table, refuse_infinity, selector
 
 MOST_VALUES = 20_000

@@ -8,10 +8,10 @@ import numpy as np
 
 from app.core.blocks import Floats, Ints, Layout
 from app.tables.cells import Cell
-from app.tables.feature import Feature
-from app.tables.levels import Vocabulary
 from app.tables.names import Header
-from app.tables.places import Places, locate, places_of
+from app.tables.schema.feature import Feature
+from app.tables.schema.levels import Vocabulary
+from app.tables.schema.places import Places, locate, places_of
 from app.tables.table import Markers, Table, refuse_infinity
 
 _NO_CODES = np.zeros((0, 0), np.int32)

@@ -7,11 +7,11 @@ import numpy as np
 from scipy import linalg
 
 from app.core.blocks import Floats, Ints
-from app.core.hessian import check_size, gram, hessian
-from app.core.minimise import Solution, Watch
-from app.core.newton import cholesky, solve_with
 from app.core.problem import Problem
-from app.core.solver import Start, solve
+from app.core.solvers.hessian import check_size, gram, hessian
+from app.core.solvers.minimise import Solution, Watch
+from app.core.solvers.newton import cholesky, solve_with
+from app.core.solvers.solver import Start, solve
 
 _ALIASED = 1e-12
 """A column of which earlier ones leave less than this share unexplained adds nothing."""

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
-from app.tables.arrow import as_matrix, start_with_fractions
+from app.tables.readers.arrow import as_matrix, start_with_fractions
 
 
 @dataclass(frozen=True)

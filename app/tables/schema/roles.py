@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 from app.errors import quote
 from app.options import TrainOptions, conflict
-from app.tables.kinds import Verdict
 from app.tables.names import Header
+from app.tables.schema.kinds import Verdict
 
 
 class Roles(NamedTuple):

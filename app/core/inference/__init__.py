@@ -1,0 +1,1 @@
+"""Unpenalised fits, and how uncertain their estimates are."""
