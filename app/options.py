@@ -146,6 +146,13 @@ class TrainOptions(ReadOptions):
             raise conflict("folds", "validation_fraction", "Choose one way to score the model.")
 
     @property
+    def column_names(self) -> list[str]:
+        """The columns that these options name."""
+        single = (self.target, self.weight_column)
+        lists = (*self.columns, *self.ignore, *self.categorical, *self.numeric)
+        return [name for name in (*single, *lists) if name]
+
+    @property
     def centres(self) -> bool:
         """Whether columns are centred. Unstandardised gd and sgd would notice; auto does not."""
         return self.intercept and (self.standardize or self.solver == "auto")

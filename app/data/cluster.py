@@ -52,11 +52,12 @@ class Cluster(Source[T]):
 
 
 @contextmanager
-def on_cluster(address: str, parts: Sequence[Part[T]]) -> Iterator[Cluster[T]]:
+def on_cluster(address: str) -> Iterator[Callable[[Sequence[Part[Any]]], Cluster[Any]]]:
+    """Gives what loads parts on the cluster's workers."""
     client: Any = None
     try:
         client = Client(address, timeout=CONNECT_SECONDS)  # type: ignore[no-untyped-call]
-        yield Cluster(client, client.map(_load, parts, pure=False))
+        yield lambda parts: Cluster(client, client.map(_load, parts, pure=False))
     except Exception as error:
         lost = client is None or client.status != "running"
         network = isinstance(error, OSError | CancelledError | KilledWorker)

@@ -73,7 +73,7 @@ def leak_notes(blocks: Source[Block], fit: Fit, terms: Terms, train: Metrics) ->
     ]
     if layout.levels:
         by_class = _level_weights(blocks, layout)
-        for feature, levels in zip(terms.encoder.categories, layout.categories, strict=True):
+        for feature, levels in zip(terms.encoder.schema.categories, layout.categories, strict=True):
             if _tells_class(by_class[:, levels], train.rows):
                 leaks.append(feature.name)
     return [

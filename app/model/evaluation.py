@@ -6,11 +6,12 @@ from app.core.sources import Source
 from app.core.validation.metrics import Tally, ranks_exactly, tally
 from app.errors import BadInputError
 from app.model.description import Evaluation
-from app.model.fitted import Model, Oddities
+from app.model.fitted import Model
 from app.model.quality import summarise
 from app.notes import Note
 from app.options import EvaluateOptions
 from app.tables.schema.labels import NONE_LABELLED, LabelCounts, labelled
+from app.tables.schema.oddities import Oddities
 from app.tables.table import Table
 
 
@@ -26,7 +27,7 @@ def evaluate(
 ) -> Evaluation:
     """`rows` is an estimate, which settles how finely scores are ranked."""
     markers, threshold = (
-        model.markers(options.missing_values),
+        model.schema.markers_with(options.missing_values),
         model.threshold_for(options.threshold),
     )
     exact = ranks_exactly(rows, model.layout.outputs)
@@ -44,7 +45,7 @@ def evaluate(
             one_vs_rest=model.one_vs_rest,
             exact=exact,
         )
-        return total, found.left_out, scored.oddities or Oddities()
+        return total, found.left_out, scored.inputs.oddities or Oddities()
 
     total, left_out, oddities = tables.sum(judge)
     if not total.rows:

@@ -7,8 +7,7 @@ import numpy as np
 
 from app.core.blocks import Floats, Ints
 from app.model.fitted import Model, Scored
-from app.tables.cells import spelling
-from app.tables.table import Markers, Table
+from app.tables.table import Table
 
 
 def explain(
@@ -16,7 +15,6 @@ def explain(
     table: Table,
     scored: Scored,
     decisions: Ints,
-    markers: Markers,
     *,
     most: int,
     direction: str | None,
@@ -31,8 +29,8 @@ def explain(
     moves = moves[rows, top]
     rests = scored.scores[outputs, rows[:, 0]] - bases - (moves * shown).sum(axis=1)
 
-    names = [feature.name for feature in model.encoder.used]
-    values = _values(table, scored, markers)[rows, top]
+    names = [feature.name for feature in model.schema.used]
+    values = model.schema.shown(table, scored.inputs)[rows, top]
     reasons = [
         {"feature": names[index], "value": value, "contribution": move}
         for index, value, move in zip(
@@ -51,7 +49,7 @@ def explain(
 
 def _contributions(model: Model, scored: Scored, outputs: Ints) -> Floats:
     """(rows, used features), for each row's given output."""
-    layout, design = model.layout, scored.design
+    layout, design = model.layout, scored
     moves: Floats = (design.numbers - model.averages) * model.coefficients[
         outputs, : layout.numbers
     ]
@@ -62,17 +60,3 @@ def _contributions(model: Model, scored: Scored, outputs: Ints) -> Floats:
         return moves
     effects = model.coefficients[outputs, design.codes].T - model.average_effects[outputs]
     return np.hstack([moves, effects])
-
-
-def _values(table: Table, scored: Scored, markers: Markers) -> Floats:
-    """(rows, used features) as they were sent. A number's gap is NaN, which JSON writes as null."""
-    places = scored.design.places
-    numbers = table.numbers(places.selector, markers)
-    if not places.categories:
-        return numbers
-    values = np.empty((table.rows, numbers.shape[1] + len(places.categories)), object)
-    values[:, : numbers.shape[1]] = numbers
-    for index, position in enumerate(places.categories, numbers.shape[1]):
-        levels, codes = table.column(position)
-        values[:, index] = np.array([spelling(level) or None for level in levels], object)[codes]
-    return values

@@ -1,56 +1,27 @@
 """The fitted model, which never changes, and scoring a table with it."""
 
-from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from app.core.blocks import Floats, Ints, Layout, scores_of
-from app.errors import counted, quote
-from app.notes import Note
 from app.options import conflict
-from app.tables.cells import spelling
-from app.tables.schema.encoder import Design, Encoder
 from app.tables.schema.labels import Classes
+from app.tables.schema.schema import Inputs, Schema
 from app.tables.table import Markers, Table
+from app.terms.encoder import Encoder
 
-
-@dataclass
-class Oddities:
-    """Cells that had to be filled in, by feature."""
-
-    gaps: Counter[str] = field(default_factory=Counter)
-    unseen: Counter[str] = field(default_factory=Counter)
-    examples: dict[str, str] = field(default_factory=dict)
-
-    def __add__(self, other: "Oddities") -> "Oddities":
-        examples = other.examples | self.examples
-        return Oddities(self.gaps + other.gaps, self.unseen + other.unseen, examples)
-
-    def notes(self) -> list[Note]:
-        gaps = [
-            Note("missing_values", f"{quote(name)} is missing in {counted(count, 'row')}.", name)
-            for name, count in self.gaps.items()
-        ]
-        return gaps + [
-            Note(
-                "unseen_level",
-                f"{quote(name)} has a level that training did not, such as "
-                f"{quote(self.examples[name])}, in {counted(count, 'row')}. "
-                "It gets the column's average effect.",
-                name,
-            )
-            for name, count in self.unseen.items()
-        ]
+_BYTES_PER_LEVEL = 400
 
 
 @dataclass(slots=True)
 class Scored:
-    design: Design
+    inputs: Inputs
+    numbers: Floats
+    codes: Ints
     scores: Floats
-    oddities: Oddities | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,8 +35,16 @@ class Model:
     one_vs_rest: bool
     threshold: float | None
     target: str | None
-    decimal_comma: bool = False
-    """Whether training's file had decimal commas."""
+
+    @cached_property
+    def schema(self) -> Schema:
+        return self.encoder.schema
+
+    @property
+    def size(self) -> int:
+        """Roughly how many bytes it takes when loaded."""
+        levels = sum(1 + len(f.levels) + len(f.pooled) for f in self.schema.features)
+        return self.coefficients.nbytes + _BYTES_PER_LEVEL * (levels + 20)
 
     @cached_property
     def layout(self) -> Layout:
@@ -100,12 +79,9 @@ class Model:
             raise conflict("threshold", "model", "A threshold applies to two classes only.")
         return asked
 
-    def markers(self, extra: tuple[str, ...]) -> Markers:
-        return Markers(self.encoder.missing_values + extra) if extra else self.encoder.markers
-
     def score(self, table: Table, markers: Markers) -> Scored:
-        design = self.encoder.encode(table, markers, reach=self._reach)
-        numbers, codes, step = design.numbers, design.codes, self.layout.piece_rows
+        inputs, step = self.schema.read(table, markers), self.layout.piece_rows
+        numbers, codes = self.encoder.encode(inputs, self._reach)
         if len(numbers) <= step:
             scores = scores_of(self.coefficients, numbers, codes)
         else:
@@ -113,22 +89,4 @@ class Model:
             scores = np.hstack(
                 [scores_of(self.coefficients, numbers[r], codes[:, r]) for r in runs]
             )
-        odd = design.gaps is not None or design.unseen
-        return Scored(design, scores, self._oddities(table, design, markers) if odd else None)
-
-    def _oddities(self, table: Table, design: Design, markers: Markers) -> Oddities:
-        found = Oddities()
-        if design.gaps is not None:
-            for index in np.flatnonzero(design.gaps).tolist():
-                found.gaps[self.encoder.numbers[index].name] = int(design.gaps[index])
-        for index in sorted(design.unseen):
-            feature, unseen = self.encoder.categories[index], self.layout.categories[index].stop - 1
-            rows: Ints = np.flatnonzero(design.codes[index] >= unseen - feature.gaps)
-            values, codes = table.column(design.places.categories[index])
-            for code, count in Counter(codes[rows].tolist()).items():
-                if markers.hide(values[code]):
-                    found.gaps[feature.name] += count
-                else:
-                    found.unseen[feature.name] += count
-                    found.examples.setdefault(feature.name, spelling(values[code]))
-        return found
+        return Scored(inputs, numbers, codes, scores)

@@ -14,7 +14,7 @@ from app.model.recipe import Fit
 from app.model.terms import Terms
 from app.notes import Note
 from app.options import TrainOptions
-from app.tables.schema.encoder import Encoder
+from app.terms.encoder import Encoder
 
 _ROWS_TO_JUDGE = 30
 _PLANE_STEPS = 48
@@ -22,18 +22,19 @@ _PLANE_CLASSES = 30
 
 
 def features(terms: Terms, scaling: Scaling) -> list[FeatureSummary]:
-    moments = iter(zip(scaling.means.tolist(), scaling.deviations.tolist(), strict=True))
+    origins, units = terms.encoder.origins, terms.encoder.units
+    moments = zip(scaling.means, scaling.deviations, origins, units, strict=False)
     summaries = []
-    for feature in terms.encoder.features:
+    for feature in terms.encoder.schema.features:
         summary = FeatureSummary(name=feature.name, type=feature.kind)
         if feature.kind == "number":
-            mean, deviation = next(moments)
-            summary.mean = feature.origin + feature.unit * mean
-            summary.deviation = feature.unit * deviation
+            mean, deviation, origin, unit = next(moments)
+            summary.mean = origin + unit * mean
+            summary.deviation = unit * deviation
         elif feature.kind == "category":
-            summary.levels = list(feature.terms)
+            summary.levels = list(feature.coded_levels)
             if feature.name in terms.references:
-                summary.reference = feature.terms[terms.references[feature.name]]
+                summary.reference = feature.coded_levels[terms.references[feature.name]]
         summaries.append(summary)
     return summaries
 
@@ -101,7 +102,7 @@ def fit_notes(
     )
     findings = {
         "no_features": (
-            not model.encoder.used,
+            not model.encoder.schema.used,
             "No column is used, so every row gets the same probabilities.",
         ),
         "not_converged": (
@@ -151,8 +152,8 @@ def plane(blocks: Source[Block], encoder: Encoder, scaling: Scaling) -> Plane | 
     """Rows counted on a grid, so that a boundary can be drawn without storing any of them."""
     classes, spreads = scaling.layout.classes, 3 * scaling.deviations[:2]
     if (
-        len(encoder.numbers) != 2
-        or encoder.categories
+        len(encoder.schema.numbers) != 2
+        or encoder.schema.categories
         or classes > _PLANE_CLASSES
         or not spreads.all()
     ):
@@ -167,15 +168,19 @@ def plane(blocks: Source[Block], encoder: Encoder, scaling: Scaling) -> Plane | 
         return np.bincount(cells, block.weights * complete, classes * _PLANE_STEPS**2)
 
     ranges = [
-        (feature.origin + feature.unit * low, feature.origin + feature.unit * (low + 2 * spread))
-        for feature, low, spread in zip(
-            encoder.numbers, lows.tolist(), spreads.tolist(), strict=True
+        (origin + unit * low, origin + unit * (low + 2 * spread))
+        for origin, unit, low, spread in zip(
+            encoder.origins.tolist(),
+            encoder.units.tolist(),
+            lows.tolist(),
+            spreads.tolist(),
+            strict=True,
         )
     ]
     if not np.isfinite(ranges).all():
         return None
     return Plane(
-        features=(encoder.numbers[0].name, encoder.numbers[1].name),
+        features=(encoder.schema.numbers[0].name, encoder.schema.numbers[1].name),
         ranges=ranges,
         counts=counts(blocks.sum(count).reshape(classes, _PLANE_STEPS, _PLANE_STEPS)),
     )

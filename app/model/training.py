@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from app.core.blocks import Block, cut
 from app.core.inference.likelihood import SeparationError
 from app.core.solvers.minimise import Watch, unwatched
-from app.core.sources import Source
 from app.core.validation import splits
 from app.limits import memory_error
 from app.model import report
@@ -22,8 +22,10 @@ from app.model.terms import Terms
 from app.model.validation import Validation, tally_fit, validate
 from app.options import Label, TrainOptions, conflict
 from app.tables.names import Header
-from app.tables.schema.learn import Learnt, learn
-from app.tables.table import Table
+from app.tables.readers.opened import Opened
+from app.tables.schema.labels import Classes, Labelled
+from app.tables.schema.learn import Load, learn
+from app.terms.encoder import Encoder, learn_encoder
 
 BYTES_PER_COEFFICIENT = 2_000
 """The solver's history and the row in the report."""
@@ -36,8 +38,8 @@ class Trained(NamedTuple):
 
 
 def train(
-    header: Header,
-    tables: Source[Table],
+    opened: Opened,
+    load: Load,
     options: TrainOptions,
     *,
     earlier: tuple[Label, ...] = (),
@@ -46,13 +48,22 @@ def train(
 ) -> Trained:
     """`earlier` are the classes of the version that is live."""
     began = time.perf_counter()
-    learnt = learn(header, tables, options, earlier)
-    del tables  # the blocks are all that is needed from here on
-    layout, blocks, classes = learnt.layout, learnt.blocks, learnt.classes.values
+    learnt = learn(opened, load, options, earlier)
+    encoder = learn_encoder(learnt.schema, options.centres, options.standardize)
+    known = learnt.classes
+    classes, layout = known.values, encoder.layout(len(known.values))
+
+    def encode(rows: Labelled) -> list[Block]:
+        numbers, codes = encoder.encode(encoder.schema.read(rows.table, training=True))
+        seed = (rows.table.part << 40) + rows.table.first_row
+        labels = known.indices(rows.labels)
+        return cut(Block(numbers, codes, labels, rows.weights, seed=seed), layout)
+
+    blocks = learnt.rows.split(encode)
     threshold = _threshold(options, len(classes))
     if layout.outputs * layout.width * BYTES_PER_COEFFICIENT > max_memory:
         raise memory_error(max_memory, f"{layout.outputs * layout.width:,} coefficients need")
-    terms = Terms(learnt.encoder, layout, options.reference, options.intercept)
+    terms = Terms(encoder, layout, options.reference, options.intercept)
     recipe = Recipe(layout, options, terms.order)
 
     fits = options.folds or int(bool(options.validation_fraction))
@@ -77,7 +88,7 @@ def train(
         table = coefficient_table(
             fit, terms, classes, inference=inference, watch=within(watch, last, 1)
         )
-    model = _model(learnt, recipe, fit, threshold, header)
+    model = _model(encoder, known, recipe, fit, threshold, opened.header)
     notes = [
         *learnt.notes,
         *validation.notes,
@@ -97,7 +108,7 @@ def train(
         metrics=MetricReport(train=metrics, validation=held_metrics),
         notes=notes,
     )
-    plane = report.plane(blocks, learnt.encoder, fit.scaling)
+    plane = report.plane(blocks, encoder, fit.scaling)
     return Trained(model, summary, CurveReport(train=curves, validation=held_curves, plane=plane))
 
 
@@ -111,17 +122,20 @@ def _threshold(options: TrainOptions, classes: int) -> float | None:
 
 
 def _model(
-    learnt: Learnt, recipe: Recipe, fit: Fit, threshold: float | None, header: Header
+    encoder: Encoder,
+    classes: Classes,
+    recipe: Recipe,
+    fit: Fit,
+    threshold: float | None,
+    header: Header,
 ) -> Model:
-    encoder, scaling, target = learnt.encoder, fit.scaling, recipe.options.target
-    fills = {f.name: float(mean) for f, mean in zip(encoder.numbers, scaling.means, strict=False)}
-    features = tuple(replace(f, fill=fills.get(f.name, 0.0)) for f in encoder.features)
+    scaling, target = fit.scaling, recipe.options.target
     coefficients = with_filled_gaps(fit.coefficients, scaling)
     if len(coefficients) > 1 and not recipe.one_vs_rest:
         coefficients -= coefficients.mean(axis=0)
     return Model(
-        replace(encoder, features=features),
-        learnt.classes,
+        replace(encoder, fills=scaling.means[: len(encoder.fills)]),
+        classes,
         coefficients,
         scaling.means,
         recipe.one_vs_rest,

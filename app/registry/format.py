@@ -6,18 +6,17 @@ docs/operations.md states the format. A change to it raises FORMAT and adds a mi
 import hashlib
 import io
 import pickle
-from dataclasses import fields
 from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 import orjson
 
 from app.model.fitted import Model
-from app.tables.schema.encoder import Encoder
-from app.tables.schema.feature import Feature
 from app.tables.schema.labels import Classes
+from app.tables.schema.schema import Schema
+from app.terms.encoder import Encoder
 
-FORMAT = 1
+FORMAT = 2
 
 _DIGEST_SIZE = 32
 
@@ -39,13 +38,14 @@ def dump(stored: Stored) -> bytes:
 
     model = stored.model
     settings = {
-        "encoder": _fields(model.encoder)
-        | {"features": list(map(_fields, model.encoder.features))},
+        "schema": model.schema.to_data(),
+        "numbers": np.array(
+            [model.encoder.origins, model.encoder.units, model.encoder.fills]
+        ).tolist(),
         "classes": model.classes.values,
         "one_vs_rest": model.one_vs_rest,
         "threshold": model.threshold,
         "target": model.target,
-        "decimal_comma": model.decimal_comma,
     }
     contents = {
         "format": FORMAT,
@@ -66,7 +66,7 @@ def load(data: bytes) -> Stored:
         raise DamagedError("its checksum does not match")
     try:
         contents = _ValuesOnly(io.BytesIO(data)).load()
-        if contents["format"] != FORMAT:
+        if contents["format"] > FORMAT:
             raise DamagedError(f"it has format {contents['format']}, from a later release")
         return Stored(
             _model(contents), contents["created_at"], contents["report"], contents["curves"]
@@ -84,9 +84,16 @@ class _ValuesOnly(pickle.Unpickler):
 
 def _model(contents: dict[str, Any]) -> Model:
     settings = orjson.loads(contents["settings"])
-    features = tuple(Feature(**_frozen(feature)) for feature in settings["encoder"].pop("features"))
-    encoder = Encoder(features, **_frozen(settings["encoder"]))
-    classes = Classes(tuple(settings["classes"]), encoder.case_sensitive)
+    if contents["format"] == 1:
+        old = settings["encoder"]
+        numbers = [[f.pop(key) for key in ("origin", "unit", "fill")] for f in old["features"]]
+        numbers = [
+            n for n, f in zip(numbers, old["features"], strict=True) if f["kind"] == "number"
+        ]
+        settings["numbers"] = np.reshape(numbers, (-1, 3)).T
+        settings["schema"] = old | {"decimal_comma": settings["decimal_comma"]}
+    encoder = Encoder(Schema.from_data(settings["schema"]), *np.array(settings["numbers"]))
+    classes = Classes(tuple(settings["classes"]), encoder.schema.case_sensitive)
     layout = encoder.layout(len(classes.values))
     return Model(
         encoder,
@@ -96,15 +103,4 @@ def _model(contents: dict[str, Any]) -> Model:
         settings["one_vs_rest"],
         settings["threshold"],
         settings["target"],
-        settings["decimal_comma"],
     )
-
-
-def _fields(record: Encoder | Feature) -> dict[str, Any]:
-    return {field.name: getattr(record, field.name) for field in fields(record)}
-
-
-def _frozen(values: dict[str, Any]) -> dict[str, Any]:
-    return {
-        name: tuple(value) if isinstance(value, list) else value for name, value in values.items()
-    }

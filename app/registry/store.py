@@ -26,7 +26,6 @@ from app.registry.format import DamagedError, Stored
 _NAME = re.compile(MODEL_NAME)
 _VERSION_FILE = re.compile(r"v([1-9][0-9]{0,8})\.joblib")
 _COARSEST_TICK_SECONDS = 2
-_BYTES_PER_TERM = 400  # of a loaded model, beside its coefficients
 
 
 class State(NamedTuple):
@@ -81,11 +80,7 @@ class Registry:
             self._cache.move_to_end(key)
             return cached[0]
         state, version, stored = self.read(name, version)
-        loaded = Loaded(name, version, model := stored.model)
-        terms = sum(
-            1 + len(feature.levels) + len(feature.pooled) for feature in model.encoder.features
-        )
-        size = model.coefficients.nbytes + _BYTES_PER_TERM * (terms + 20)
+        loaded, size = Loaded(name, version, stored.model), stored.model.size
         self._room -= size
         while self._room < 0 and self._cache:
             self._room += self._cache.popitem(last=False)[1][1]

@@ -11,11 +11,12 @@ from app.core.loss import class_probabilities, decide
 from app.errors import TooLargeError
 from app.limits import MAX_REPLY_VALUES
 from app.model.explain import explain
-from app.model.fitted import Model, Oddities
+from app.model.fitted import Model
 from app.notes import Note, skipped_rows
 from app.options import PredictOptions
 from app.registry.store import Loaded
 from app.service.calls import INLINE_VALUES, Context, NeedsHelperError, Usage
+from app.tables.schema.oddities import Oddities
 from app.tables.table import Table
 
 _VALUES_PER_REASON = 10
@@ -51,30 +52,28 @@ class Answers:
 
 
 def answer(model: Model, table: Table, options: PredictOptions, keep: Mapping[str, int]) -> Answers:
-    markers = model.markers(options.missing_values)
+    markers = model.schema.markers_with(options.missing_values)
     scored = model.score(table, markers)
     decisions = decide(scored.scores, model.threshold_for(options.threshold))
     probabilities = class_probabilities(scored.scores, model.one_vs_rest)
     explanations = None
     if options.explain:
         most, direction = options.explain, options.explain_direction
-        explanations = explain(
-            model, table, scored, decisions, markers, most=most, direction=direction
-        )
+        explanations = explain(model, table, scored, decisions, most=most, direction=direction)
     kept = (
         {name: table.sent(position) for name, position in keep.items()}
         if keep and table.sent
         else {}
     )
     predicted = np.bincount(decisions, minlength=len(probabilities)).tolist()
-    counts = Counts(predicted, scored.oddities, table.empty_rows)
+    counts = Counts(predicted, scored.inputs.oddities, table.empty_rows)
     return Answers(decisions, probabilities, scored.scores, explanations, kept, counts)
 
 
 def check_reply(context: Context, model: Model, rows: int, options: PredictOptions) -> None:
-    per_row = model.layout.classes + len(options.keep)
+    per_row = len(model.classes.values) + len(options.keep)
     if options.explain:
-        per_row += _VALUES_PER_REASON * (1 + min(options.explain, len(model.encoder.used)))
+        per_row += _VALUES_PER_REASON * (1 + min(options.explain, len(model.schema.used)))
     if context.inline and rows * per_row > INLINE_VALUES:
         raise NeedsHelperError
     if rows * per_row > MAX_REPLY_VALUES:

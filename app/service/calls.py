@@ -9,13 +9,13 @@ from typing import BinaryIO, NamedTuple, TypeVar
 
 from app.core.sources import Part
 from app.limits import MB
-from app.model.fitted import Oddities
 from app.options import parse
 from app.registry.store import Registry
 from app.service.schemas import WithRows, no_features_error
 from app.settings import Settings
 from app.tables.readers.json_rows import read_fields
 from app.tables.readers.opened import File, Opened, Wanted
+from app.tables.schema.oddities import Oddities
 from app.tables.table import Table
 
 R = TypeVar("R", bound=WithRows)

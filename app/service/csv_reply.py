@@ -67,4 +67,4 @@ def _numbers(values: Floats) -> list[str]:
 
 
 def _reasons(model: Model, options: PredictOptions) -> int:
-    return min(options.explain, len(model.encoder.used))
+    return min(options.explain, len(model.schema.used))

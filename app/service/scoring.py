@@ -1,7 +1,5 @@
 """Predicting and evaluating."""
 
-from collections.abc import Collection
-
 from app.core.sources import Source, Streamed, total
 from app.errors import no_rows_error
 from app.model import evaluation
@@ -12,7 +10,6 @@ from app.service.answers import Counts, answer, check_reply, usage
 from app.service.calls import Call, Context, Reply, open_rows, read_request, sent_tables
 from app.service.schemas import EvaluateRequest, PredictRequest, check_labels
 from app.tables.names import Header
-from app.tables.readers.opened import Opened, Wanted
 from app.tables.table import Table
 
 
@@ -26,7 +23,7 @@ def predict(context: Context, call: Call) -> Reply:
         tables = sent_tables(request)
         header, rows = tables[0].header, tables[-1].first_row + tables[-1].rows
     else:
-        opened = open_rows(call, request, context, [f.name for f in model.encoder.used])
+        opened = open_rows(call, request, context, [f.name for f in model.schema.used])
         header, rows = opened.header, opened.rows
     check_reply(context, model, rows, request)
     keep = {name: _kept_position(header, model, name) for name in request.keep}
@@ -37,7 +34,9 @@ def predict(context: Context, call: Call) -> Reply:
         return [form.write_rows(model, answers, request, alone=table.rows == rows)], answers.counts
 
     pieces, counts = (
-        _stream(opened, model, (), keep.values()).sum(run) if opened else total(map(run, tables))
+        Streamed(model.schema.parts(opened, (), keep.values())).sum(run)
+        if opened
+        else total(map(run, tables))
     )
     if not any(counts.predicted):
         raise no_rows_error()
@@ -51,33 +50,21 @@ def evaluate(context: Context, call: Call) -> Reply:
     model = context.registry.load(call.extras["model"], request.version).model
     if request.labels is None:
         request.target = request.target or model.target
-    opened = open_rows(call, request, context, [f.name for f in model.encoder.used])
+    opened = open_rows(call, request, context, [f.name for f in model.schema.used])
     check_labels(request, request.target, request.weight_column)
     target, weight = (
         None if name is None else opened.header.position(name, option)
         for name, option in ((request.target, "target"), (request.weight_column, "weight_column"))
     )
-    tables = _stream(opened, model, {target, weight}, ())
+    tables: Source[Table] = Streamed(model.schema.parts(opened, {target, weight}, ()))
     result = evaluation.evaluate(
         model, tables, request, target=target, weight=weight, rows=opened.rows, notes=opened.notes
     )
     return Reply([result.model_dump_json().encode()])
 
 
-def _stream(
-    opened: Opened, model: Model, also: Collection[int | None], sent: Collection[int]
-) -> Source[Table]:
-    """The rows, with only the model's columns read, and those as the model's types."""
-    header = opened.header
-    places, everything = model.encoder.locate(header), range(len(header.names))
-    skip = frozenset(everything).difference(places.numbers, places.categories, also)
-    text = frozenset(places.categories)
-    wanted = Wanted(header, everything, skip, text, frozenset(sent), model.decimal_comma)
-    return Streamed(opened.parts(wanted))
-
-
 def _kept_position(header: Header, model: Model, name: str) -> int:
-    features = model.encoder.features
+    features = model.schema.features
     if not header.named and len(header.names) == len(features):
         position = Header(tuple(feature.name for feature in features)).find(name)
         if position is not None:

@@ -185,7 +185,7 @@ class Pictures:
         xs, ys = (np.linspace(low, high, 300) for low, high in self.plane["ranges"])
         grid = np.column_stack([axis.ravel() for axis in np.meshgrid(xs, ys)])
         scores = model.score(
-            Table(named(tuple(self.plane["features"])), grid), model.markers(())
+            Table(named(tuple(self.plane["features"])), grid), model.schema.markers
         ).scores
         palette = (
             [BLUE, ORANGE]

@@ -82,7 +82,7 @@ def test_a_damaged_or_foreign_file_gives_503_and_runs_nothing(tmp_path):
             server.train(BASE_X, BASE_Y)
         folder, witness = server.models / "default", tmp_path / "ran"
         good = (folder / "v1.joblib").read_bytes()
-        assert joblib.load(folder / "v1.joblib")["format"] == 1
+        assert joblib.load(folder / "v1.joblib")["format"] == 2
 
         def sealed(value):
             return pickle.dumps(value) + hashlib.sha256(pickle.dumps(value)).digest()

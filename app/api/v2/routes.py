@@ -96,7 +96,7 @@ for _path in ("/models/{model}/infer", "/models/{model}/versions/{version}/infer
 def _metadata(request: Request, name: str, version: int | None) -> ModelMetadata:
     registry = server_of(request).service.registry
     model = registry.load(name, version).model
-    features = model.encoder.features
+    features = model.schema.features
     if all(is_positional(f.name) and f.kind != "category" for f in features):
         inputs = [TensorMetadata(name="features", datatype="FP64", shape=[-1, len(features)])]
     else:
@@ -109,7 +109,9 @@ def _metadata(request: Request, name: str, version: int | None) -> ModelMetadata
         ]
     outputs = [
         TensorMetadata(name="predictions", datatype=label_type(model), shape=[-1]),
-        TensorMetadata(name="probabilities", datatype="FP64", shape=[-1, model.layout.classes]),
+        TensorMetadata(
+            name="probabilities", datatype="FP64", shape=[-1, len(model.classes.values)]
+        ),
     ]
     versions = list(map(str, registry.state(name).versions))
     return ModelMetadata(

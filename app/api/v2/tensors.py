@@ -61,7 +61,7 @@ def to_bytes(values: Any, datatype: Datatype) -> bytes:
 
 def _is_column(tensor: Tensor, model: Model) -> bool:
     """Clients name a lone matrix as they please, so it is one unless it is one named feature."""
-    used = model.encoder.used
+    used = model.schema.used
     return (
         len(used) == 1
         and tensor.shape[1:] in ([], [1])
@@ -70,7 +70,7 @@ def _is_column(tensor: Tensor, model: Model) -> bool:
 
 
 def _from_matrix(tensor: Tensor, values: Any, model: Model) -> Table:
-    one_column = len(tensor.shape) < 2 and len(model.encoder.features) == 1
+    one_column = len(tensor.shape) < 2 and len(model.schema.features) == 1
     width = 1 if one_column or not tensor.shape else tensor.shape[-1]
     if isinstance(values, np.ndarray):
         return Table(unnamed(width), values.astype(np.float64, copy=False).reshape(-1, width))

@@ -14,17 +14,15 @@ class Feature:
     name: str
     kind: Kind
     gaps: bool = False
-    """Whether training had gaps here, which then have a term of their own."""
-    origin: float = 0.0
-    unit: float = 1.0
-    """A number is encoded as (x - origin) / unit, which tames extreme offsets and sizes."""
-    fill: float = 0.0
-    """The encoded value of a gap."""
+    """Whether training had gaps here."""
+    low: float | None = None
+    high: float | None = None
+    """A number's range in training, where that was recorded."""
     levels: tuple[str, ...] = ()
     pooled: tuple[str, ...] = ()
-    """Rare levels that share one term."""
+    """Rare levels that share one code."""
 
     @property
-    def terms(self) -> tuple[str, ...]:
-        """A category's design columns, but for the last: that one is for unseen levels."""
+    def coded_levels(self) -> tuple[str, ...]:
+        """What each of a category's codes stands for. One more code follows, for unseen levels."""
         return (*self.levels, *[OTHER_LEVEL] * bool(self.pooled), *[MISSING_LEVEL] * self.gaps)

@@ -1,18 +1,16 @@
-"""Learning a table's classes and encoder, and turning its rows into blocks."""
+"""Learning a table's schema and classes."""
 
-import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from app.core.blocks import Block, Layout, cut
-from app.core.sources import Source
+from app.core.sources import Part, Source
 from app.errors import BadInputError, counted, quote
 from app.notes import Note
 from app.options import Label, TrainOptions
 from app.tables.cells import fold, sort_key
-from app.tables.names import Header
-from app.tables.schema.encoder import Encoder
+from app.tables.readers.opened import Opened, Wanted
 from app.tables.schema.feature import OTHER_LEVEL, Feature
 from app.tables.schema.kinds import Verdict, judge, may_identify
 from app.tables.schema.labels import (
@@ -25,62 +23,65 @@ from app.tables.schema.labels import (
 )
 from app.tables.schema.levels import is_gap, merge_spellings, na_is_a_level
 from app.tables.schema.roles import assign_roles
+from app.tables.schema.schema import Schema
 from app.tables.schema.survey import Survey, survey
 from app.tables.table import Markers, Table
 
 MOST_LEVELS = 1_000
 
 
-class Learnt(NamedTuple):
-    encoder: Encoder
+Load = Callable[[list[Part[Table]]], Source[Table]]
+"""Puts a file's parts where training will work on them: in memory, streamed or on a cluster."""
+
+
+class TrainingTable(NamedTuple):
+    schema: Schema
     classes: Classes
-    layout: Layout
-    blocks: Source[Block]
+    rows: Source[Labelled]
     counts: LabelCounts
     notes: list[Note]
 
 
-class NeedsTextError(Exception):
-    """These columns proved to be categories after parts of them had been read as numbers."""
-
-    def __init__(self, columns: frozenset[int]) -> None:
-        self.columns = columns
-
-
 def learn(
-    header: Header, tables: Source[Table], options: TrainOptions, earlier: tuple[Label, ...] = ()
-) -> Learnt:
-    """`earlier` are the classes of the version that is live."""
-    learner = _Learner(header, tables, options)
+    opened: Opened,
+    load: Load,
+    options: TrainOptions,
+    earlier: tuple[Label, ...] = (),
+    *,
+    needed: frozenset[int] = frozenset(),
+    text: frozenset[int] = frozenset(),
+) -> TrainingTable:
+    """`earlier` are the classes of the version that is live. The caller has its own use for the
+    `needed` columns, which are read even if ignored, and for the spelling of those in `text`."""
+    header, roles = opened.header, assign_roles(opened.header, options)
+    skip, text = roles.ignored - needed, roles.categorical | text
+    tables = load(opened.parts(Wanted(header, range(len(header.names)), skip, text)))
+    learner = _Learner(opened, tables, options)
     verdicts = learner.judge_columns()
+    if respelt := learner.respelt():
+        del learner, tables
+        return learn(opened, load, options, earlier, needed=needed, text=text | respelt)
     features, notes = learner.features(verdicts)
     if options.on_missing != "impute" and any(feature.gaps for feature in features):
         before = learner.found.rows
-        learner.keep_complete_rows(learner.encoder(features))
+        learner.keep_complete_rows(learner.schema(features))
         message = (
             f"Dropped {counted(before - learner.found.rows, 'row')} with gaps in used columns."
         )
         features, notes = learner.features(verdicts)
         notes.append(Note("dropped_rows", message))
-    counts, encoder = learner.found.labels, learner.encoder(features)
+    counts = learner.found.labels
     classes = learn_classes(counts, options.case_sensitive, options.positive_label, earlier)
-    layout = encoder.layout(len(classes.values))
-
-    def blocks(rows: Labelled) -> list[Block]:
-        design = encoder.encode(rows.table, training=True)
-        seed = (rows.table.part << 40) + rows.table.first_row
-        labels = classes.indices(rows.labels)
-        return cut(Block(design.numbers, design.codes, labels, rows.weights, seed=seed), layout)
-
-    notes = counts.notes() + notes
-    return Learnt(encoder, classes, layout, learner.rows.split(blocks), counts, notes)
+    notes = [*opened.notes, *counts.notes(), *notes]
+    return TrainingTable(learner.schema(features), classes, learner.rows, counts, notes)
 
 
 class _Learner:
     """Surveys the rows, and again only where a column turns out to need another look."""
 
-    def __init__(self, header: Header, tables: Source[Table], options: TrainOptions) -> None:
-        self.header, self.options = header, options
+    def __init__(self, opened: Opened, tables: Source[Table], options: TrainOptions) -> None:
+        self.header = header = opened.header
+        self.options, self.decimal_comma = options, opened.decimal_comma
         self.roles = roles = assign_roles(header, options)
         self.markers = markers = Markers(options.missing_values)
         self.columns = [
@@ -112,23 +113,25 @@ class _Learner:
         self.columns = [j for j in self.columns if verdicts[j].kind != "unused"]
         self.measured = {j for j in self.columns if verdicts[j].kind == "number"}
         self.listed = set(self.columns) - self.measured
-        if respelt := frozenset(j for j in self.listed if self.found.values[j].respelt):
-            raise NeedsTextError(respelt)
-        if self.measured & self.found.values.keys():
+        if self.measured & self.found.values.keys() and not self.respelt():
             self._survey()
         return verdicts
 
-    def keep_complete_rows(self, encoder: Encoder) -> None:
-        layout, refuse = encoder.layout(2), self.options.on_missing == "error"
-        spans = zip(encoder.categories, layout.categories, strict=True)
+    def respelt(self) -> frozenset[int]:
+        """Columns that proved to be categories after parts of them had been read as numbers."""
+        return frozenset(j for j in self.listed if self.found.values[j].respelt)
+
+    def keep_complete_rows(self, schema: Schema) -> None:
+        refuse = self.options.on_missing == "error"
+        spans = zip(schema.categories, schema.spans, strict=True)
         missing = np.array([span.stop - 2 if f.gaps else -1 for f, span in spans], int)[:, None]
 
         def complete(rows: Labelled) -> Labelled:
-            design = encoder.encode(rows.table, training=True)
-            gaps = np.hstack([design.numbers[:, layout.flags] > 0, (design.codes == missing).T])
+            inputs = schema.read(rows.table, training=True)
+            gaps = np.hstack([np.isnan(inputs.numbers), (inputs.codes == missing).T])
             if refuse and gaps.any():
                 row, index = np.argwhere(gaps)[0]
-                places = [design.places.numbers[j] for j in layout.gaps] + design.places.categories
+                places = schema.training_places.numbers + schema.training_places.categories
                 problem = "is missing, and `on_missing` is error. Set it to impute or drop."
                 raise rows.table.cell_error("missing_value", row, places[index], problem)
             return rows.take(np.flatnonzero(~gaps.any(axis=1)))
@@ -138,13 +141,14 @@ class _Learner:
             "Every row has a gap in some used column. Use `ignore`, or `on_missing` impute."
         )
 
-    def encoder(self, features: list[Feature]) -> Encoder:
-        return Encoder(
+    def schema(self, features: list[Feature]) -> Schema:
+        return Schema(
             tuple(features),
             len(self.header.names),
             tuple(self.roles.features),
             self.options.missing_values,
             bool(self.options.case_sensitive),
+            self.decimal_comma,
         )
 
     def features(self, verdicts: dict[int, Verdict]) -> tuple[list[Feature], list[Note]]:
@@ -180,15 +184,7 @@ class _Learner:
         # Without an intercept, a constant column is the caller's own.
         if low == high and not gaps and (options.intercept or not low):
             return "it has the same value in every row"
-        middle, reach = low / 2 + high / 2, high / 2 - low / 2
-        origin = middle if options.centres and 0 < reach < 1e-4 * abs(middle) else 0.0
-        size = max(abs(low - origin), abs(high - origin))
-        if not options.standardize and size > 1e120:
-            detail = f"Column {quote(name)} is too large to fit as it is. Leave `standardize` on."
-            raise BadInputError("overflow", detail)
-        extreme = options.standardize and size and not 1e-6 < size < 1e9
-        unit = math.ldexp(0.5, math.frexp(size)[1]) if extreme else 1.0
-        return Feature(name, "number", gaps, origin, unit)
+        return Feature(name, "number", gaps, low, high)
 
     def _category(self, name: str, j: int) -> Feature | str:
         values = self.found.values[j]

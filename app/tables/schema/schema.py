@@ -1,0 +1,221 @@
+"""The schema: it reads a table as typed columns, for training, scoring and explaining alike."""
+
+from collections import Counter
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, fields
+from functools import cached_property, lru_cache, partial
+from itertools import accumulate, pairwise
+from typing import Any, Self
+
+import numpy as np
+
+from app.core.blocks import Floats, Ints
+from app.core.sources import Part
+from app.tables.cells import Cell, spelling
+from app.tables.names import Header
+from app.tables.readers.opened import Opened, Wanted
+from app.tables.schema.feature import Feature
+from app.tables.schema.levels import Vocabulary
+from app.tables.schema.oddities import Oddities
+from app.tables.schema.places import Places, locate, places_of
+from app.tables.table import Markers, Table, refuse_infinity
+
+_NO_CODES = np.zeros((0, 0), np.int32)
+
+
+@dataclass(slots=True)
+class Inputs:
+    """Rows as the schema's types."""
+
+    numbers: Floats
+    """(rows, number features): finite, or NaN for a gap. It may be a view of the table."""
+    codes: Ints
+    """(category features, rows), stored by row. `Schema.spans` has each category's codes."""
+    tame: bool = False
+    """True only if no number is a gap, or so large that a sum of squares overflows."""
+    oddities: Oddities | None = None
+
+
+@dataclass(frozen=True)
+class Schema:
+    features: tuple[Feature, ...]
+    """Every column of the training table, less target and weight."""
+    width: int
+    positions: tuple[int, ...]
+    """How many columns that table had, and where the features were."""
+    missing_values: tuple[str, ...] = ()
+    case_sensitive: bool = False
+    decimal_comma: bool = False
+    """Whether training's file had decimal commas."""
+
+    def to_data(self) -> dict[str, Any]:
+        """As values that JSON can hold. Those at their defaults are left out."""
+        return _changed(self) | {"features": list(map(_changed, self.features))}
+
+    @classmethod
+    def from_data(cls, data: dict[str, Any]) -> Self:
+        features = [Feature(**_frozen(feature)) for feature in data["features"]]
+        return cls(**_frozen(data | {"features": features}))
+
+    @cached_property
+    def numbers(self) -> list[Feature]:
+        return [feature for feature in self.features if feature.kind == "number"]
+
+    @cached_property
+    def categories(self) -> list[Feature]:
+        return [feature for feature in self.features if feature.kind == "category"]
+
+    @cached_property
+    def used(self) -> list[Feature]:
+        return self.numbers + self.categories
+
+    @cached_property
+    def spans(self) -> list[slice]:
+        """Each category's codes. They are numbered through, so that one look-up serves all."""
+        sizes = (len(feature.coded_levels) + 1 for feature in self.categories)
+        return [slice(*ends) for ends in pairwise(accumulate(sizes, initial=0))]
+
+    @cached_property
+    def markers(self) -> Markers:
+        return Markers(self.missing_values)
+
+    def markers_with(self, extra: tuple[str, ...]) -> Markers:
+        return Markers(self.missing_values + extra) if extra else self.markers
+
+    def parts(
+        self, opened: Opened, also: Collection[int | None], sent: Collection[int]
+    ) -> list[Part[Table]]:
+        """Rows to score, with only the used columns and `also` read, and those as their types."""
+        header = opened.header
+        places, everything = self.locate(header), range(len(header.names))
+        skip = frozenset(everything).difference(places.numbers, places.categories, also)
+        text = frozenset(places.categories)
+        return opened.parts(
+            Wanted(header, everything, skip, text, frozenset(sent), self.decimal_comma)
+        )
+
+    def read(
+        self, table: Table, markers: Markers | None = None, *, training: bool = False
+    ) -> Inputs:
+        markers = markers or self.markers
+        places = self.training_places if training else self.locate(table.header)
+        if table.absent and not training:
+            self._refuse_absent(table, places)
+        numbers = table.numbers(places.selector, markers)
+        flat = numbers.ravel("K")
+        if not (tame := bool(np.vdot(flat, flat) < 1e300)):  # one test for gaps and huge numbers
+            refuse_infinity(table, numbers, places.numbers)
+        codes, unseen = _NO_CODES.reshape(0, len(numbers)), set[int]()
+        if places.categories:
+            codes, unseen = self._codes(table, places.categories, markers, training)
+        inputs = Inputs(numbers, codes, tame)
+        if (unseen or not tame) and not training:
+            inputs.oddities = self._oddities(table, inputs, unseen, markers)
+        return inputs
+
+    def shown(self, table: Table, inputs: Inputs) -> Floats:
+        """(rows, used features) as an explanation shows them. A number's gap is NaN."""
+        numbers, places = inputs.numbers, self.locate(table.header)
+        if not places.categories:
+            return numbers
+        values = np.empty((table.rows, len(self.used)), object)
+        values[:, : numbers.shape[1]] = numbers
+        for index, position in enumerate(places.categories, numbers.shape[1]):
+            levels, codes = table.column(position)
+            spelt = [spelling(level) or None for level in levels]
+            values[:, index] = np.array(spelt, object)[codes]
+        return values
+
+    @cached_property
+    def locate(self) -> Callable[[Header], Places]:
+        return lru_cache(maxsize=16)(partial(locate, self.features, self.width, self.positions))
+
+    @cached_property
+    def training_places(self) -> Places:
+        return places_of(self.features, self.positions)
+
+    @cached_property
+    def _lookups(self) -> list["_Lookup"]:
+        return [
+            _Lookup(feature, span, self.case_sensitive)
+            for feature, span in zip(self.categories, self.spans, strict=True)
+        ]
+
+    def _oddities(
+        self, table: Table, inputs: Inputs, odd_categories: set[int], markers: Markers
+    ) -> Oddities:
+        found, gaps = Oddities(), np.isnan(inputs.numbers).sum(axis=0)
+        for index in np.flatnonzero(gaps).tolist():
+            found.gaps[self.numbers[index].name] = int(gaps[index])
+        for index in sorted(odd_categories):
+            feature, unseen = self.categories[index], self.spans[index].stop - 1
+            rows = np.flatnonzero(inputs.codes[index] >= unseen - feature.gaps)
+            values, codes = table.column(self.locate(table.header).categories[index])
+            for code, count in Counter(codes[rows].tolist()).items():
+                if markers.hide(values[code]):
+                    found.gaps[feature.name] += count
+                else:
+                    found.unseen[feature.name] += count
+                    found.examples.setdefault(feature.name, spelling(values[code]))
+        return found
+
+    def _codes(
+        self, table: Table, positions: list[int], markers: Markers, training: bool
+    ) -> tuple[Ints, set[int]]:
+        # All categories share one list of codes, so one lookup encodes them all.
+        codes, starts, unseen = table.cells.T.take(positions, axis=0), [], set()
+        columns: list[int] = []
+        for index, (position, lookup) in enumerate(zip(positions, self._lookups, strict=True)):
+            values = None if table.faults else table.words.get(position)
+            if values is None:
+                values, codes[index] = table.column(position)
+            starts.append(len(columns))
+            for value in values:
+                column = None if markers.own else lookup.exact.get(value)
+                if column is None:
+                    column = lookup.find(value, markers, training)
+                    if column >= lookup.missing:
+                        unseen.add(index)
+                columns.append(column)
+        places = np.add(codes.T, starts, dtype=np.intp, casting="unsafe", order="C")
+        return np.array(columns, np.int32).take(places).T, unseen
+
+    def _refuse_absent(self, table: Table, places: Places) -> None:
+        for position in (*places.numbers, *places.categories):
+            if table.absent and position in table.absent:
+                problem = "is absent. Every row needs every used feature; null says missing."
+                raise table.cell_error("missing_column", table.absent[position], position, problem)
+
+
+class _Lookup:
+    """From one category's cells to its codes."""
+
+    def __init__(self, feature: Feature, span: slice, case_sensitive: bool) -> None:
+        own = [(level, span.start + index) for index, level in enumerate(feature.levels)]
+        self.other: int = span.start + len(own)
+        self.unseen: int = span.stop - 1
+        self.missing: int = self.unseen - feature.gaps
+        pooled = [(level, self.other) for level in feature.pooled]
+        self.vocabulary = Vocabulary(own + pooled, case_sensitive)
+        self.exact = self.vocabulary.exact
+
+    def find(self, cell: Cell, markers: Markers, training: bool) -> int:
+        column = self.vocabulary.find(cell)
+        if markers.hide(cell) and (
+            column is None or str(cell).strip() != "NA" or "na" in markers.own
+        ):
+            return self.missing
+        if column is None:  # in training, only a level too rare to have been listed
+            return self.other if training else self.unseen
+        return column
+
+
+def _changed(record: Schema | Feature) -> dict[str, Any]:
+    values = ((field, getattr(record, field.name)) for field in fields(record))
+    return {field.name: value for field, value in values if value != field.default}
+
+
+def _frozen(values: dict[str, Any]) -> dict[str, Any]:
+    return {
+        name: tuple(value) if isinstance(value, list) else value for name, value in values.items()
+    }

@@ -1,0 +1,1 @@
+"""Terms: from typed columns to the design that a model is linear in."""
