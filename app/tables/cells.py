@@ -27,6 +27,8 @@ _DIGITS = {
     for mark, other in (".,", ",.")
 }
 _UNGROUPED = {".": str.maketrans("", "", ",' "), ",": str.maketrans(",", ".", ".' ")}
+# Those of Latin and Greek letters. In other scripts a mark makes another letter.
+_ACCENT = re.compile("(?<=[a-z\u03b1-\u03c9])[\u0300-\u036f]+")
 _TYPOGRAPHY = str.maketrans("\u2212\u2019", "-'")
 
 
@@ -39,6 +41,14 @@ def tidy(text: str) -> str:
 def fold(text: str) -> str:
     """What is left of a text when letter case and character width do not count."""
     return (text if text.isascii() else unicodedata.normalize("NFKC", text)).casefold()
+
+
+def bare(text: str) -> str:
+    """Folded, and without spaces around it or accents on its letters: Sí and si are the same."""
+    text = fold(text.strip())
+    if text.isascii():
+        return text
+    return unicodedata.normalize("NFC", _ACCENT.sub("", unicodedata.normalize("NFD", text)))
 
 
 def is_plain(text: str) -> bool:
