@@ -17,6 +17,8 @@ class File(NamedTuple):
     max_unpacked: int | None = None
     path: str | None = None
     """Of a local file, which Arrow then reads without a turn through Python."""
+    constants: tuple[tuple[str, str], ...] = ()
+    """Columns that its path gives, such as country=de/, each as its name and its value."""
 
     @property
     def title(self) -> str:

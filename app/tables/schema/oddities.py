@@ -13,11 +13,18 @@ class Oddities:
 
     gaps: Counter[str] = field(default_factory=Counter)
     unseen: Counter[str] = field(default_factory=Counter)
+    out_of_range: Counter[str] = field(default_factory=Counter)
+    """Numbers far outside the range that training had."""
     examples: dict[str, str] = field(default_factory=dict)
 
     def __add__(self, other: "Oddities") -> "Oddities":
         examples = other.examples | self.examples
-        return Oddities(self.gaps + other.gaps, self.unseen + other.unseen, examples)
+        return Oddities(
+            self.gaps + other.gaps,
+            self.unseen + other.unseen,
+            self.out_of_range + other.out_of_range,
+            examples,
+        )
 
     def notes(self) -> list[Note]:
         gaps = [
