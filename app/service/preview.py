@@ -7,7 +7,7 @@ from app.notes import Note
 from app.options import Schema
 from app.service.calls import Call, Context, Reply, open_rows, read_request
 from app.service.schemas import WithRows
-from app.tables.readers.opened import Wanted
+from app.tables.readers.opened import Projection
 from app.tables.schema.feature import Kind
 from app.tables.schema.kinds import judge
 from app.tables.schema.survey import list_values
@@ -40,7 +40,9 @@ def preview(context: Context, call: Call) -> Reply:
     request = read_request(WithRows, call, context)
     opened = open_rows(call, request, context, ())
     positions = range(len(opened.header.names))
-    loaders = (load for part in opened.parts(Wanted(opened.header, positions)) for load in part())
+    loaders = (
+        load for part in opened.parts(Projection(opened.header, positions)) for load in part()
+    )
     table = next((table for load in loaders if (table := load()).rows), None)
     if table is None:
         raise no_rows_error()

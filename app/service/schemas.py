@@ -17,6 +17,7 @@ from app.options import (
     conflict,
 )
 from app.tables.names import named
+from app.tables.numbers import Notation
 from app.tables.readers.json_rows import read_rows
 from app.tables.table import Table, from_columns
 
@@ -40,11 +41,13 @@ class WithRows(ReadOptions):
     @model_validator(mode="after")
     def _name_columns(self) -> Self:
         if self.feature_names or self.decimal:
-            for table in self.features or ():
-                if self.feature_names and not table.header.named:
-                    table.header = table.header.renamed(self.feature_names)
-                table.mark = self.decimal or table.mark
+            self.features = self.features and list(map(self._as_told, self.features))
         return self
+
+    def _as_told(self, table: Table) -> Table:
+        if self.feature_names and not table.header.named:
+            table = replace(table, header=table.header.renamed(self.feature_names))
+        return replace(table, notation=Notation(self.decimal, told=bool(self.decimal)))
 
 
 class WithLabels(WithRows):
@@ -71,10 +74,11 @@ class WithLabels(WithRows):
             )
             detail = f"`{name}` {has}, but `features` has {counted(rows, 'row')}. Give one per row."
             raise BadInputError("wrong_length", detail, [([name], detail)])
-        for table in tables:
+        for index, table in enumerate(tables):
             start = table.first_row
             column = from_columns(named((name,)), [values[start : start + table.rows]], start)
-            setattr(table, name, replace(column, sent=None))
+            beside: dict[str, Any] = {name: replace(column, sent=None)}
+            tables[index] = replace(table, **beside)
 
 
 class TrainRequest(TrainOptions, WithLabels):
@@ -147,6 +151,9 @@ def check_training(request: TrainRequest, is_json: bool) -> None:
     has_rows = request.features is not None or not is_json
     if request.source is not None and has_rows:
         raise conflict("source", "features", "Send rows, or name a source, but not both.")
+    for name in ("labels", "weights"):
+        if request.source is not None and getattr(request, name) is not None:
+            raise conflict("source", name, "Name a column of the source instead.")
     if request.source is None and not has_rows:
         raise no_features_error()
     check_labels(request, request.target, request.weight_column)

@@ -9,19 +9,14 @@ import numpy as np
 
 from app.core.blocks import Floats, Ints
 from app.errors import BadInputError, quote
-from app.tables.cells import (
-    MISSING,
-    AmbiguousError,
-    Cell,
-    Mark,
-    evident_mark,
-    fold,
-    tidy,
-    to_number,
-)
+from app.tables.cells import MISSING, Cell, fold, tidy
 from app.tables.names import Header
+from app.tables.numbers import AmbiguousError, Notation, evident_mark, to_number
 
 TABLE_CELLS = 1 << 20
+"""8 MB of floats: enough to spread the cost of a call, few enough to stay near the cache."""
+FEWEST_ROWS = 256
+"""In a table, however wide, so that work done once a column stays a small share."""
 
 _NUMERIC = {int, float, type(None)}
 
@@ -36,7 +31,33 @@ class Column(NamedTuple):
         return np.bincount(self.codes, minlength=len(self.values))
 
 
-@dataclass(slots=True)
+class Provenance(NamedTuple):
+    """Where a table's rows came from."""
+
+    file: str = ""
+    part: int = 0
+    first_row: int = 0
+    kept_rows: Ints | None = None
+    """Where rows were left out, the places that the others had."""
+    empty_rows: int = 0
+    line: Callable[[int], int] | None = None
+    """From a row's place to its line in the file, which may take reading the file again."""
+
+    def place(self, row: int) -> int:
+        """The row's index in its file, from 0 below the header."""
+        return self.first_row + int(row if self.kept_rows is None else self.kept_rows[row])
+
+    def name(self, row: int) -> str:
+        return f"Row {self.place(row) + 1}" + (f" of {quote(self.file)}" if self.file else "")
+
+    def take(self, rows: Ints) -> "Provenance":
+        return self._replace(kept_rows=rows if self.kept_rows is None else self.kept_rows[rows])
+
+
+_UNMARKED, _FIRST_ROWS = Notation(), Provenance()
+
+
+@dataclass(frozen=True, slots=True)
 class Table:
     """A run of rows. A large input is several, and a column may hold text in only some of them."""
 
@@ -50,19 +71,14 @@ class Table:
     """Whether the format tells the number 1 from the text "1"."""
     cast: bool = False
     """Whether its numbers were text, so that 042 or 1.50 has lost its spelling."""
-    mark: Mark = "likely point"
+    notation: Notation = _UNMARKED
     faults: dict[int, tuple[int, str]] | None = None
     """Columns that fail if used, with the first such row and what it holds."""
     absent: dict[int, int] | None = None
     """Columns that some row has no key for, with the first such row."""
     sent: Callable[[int], list[Any]] | None = None
     """A column exactly as it was sent."""
-    file: str = ""
-    part: int = 0
-    first_row: int = 0
-    kept_rows: Ints | None = None
-    """Where rows were left out, the places that the others had."""
-    empty_rows: int = 0
+    provenance: Provenance = _FIRST_ROWS
     labels: "Table | None" = None
     weights: "Table | None" = None
     """Each one column, where they were sent beside the rows."""
@@ -73,11 +89,23 @@ class Table:
     def rows(self) -> int:
         return len(self.cells)
 
+    @property
+    def part(self) -> int:
+        return self.provenance.part
+
+    @property
+    def first_row(self) -> int:
+        return self.provenance.first_row
+
+    @property
+    def empty_rows(self) -> int:
+        return self.provenance.empty_rows
+
     def take(self, rows: Ints) -> "Table":
         return replace(
             self,
             cells=self.cells[rows],
-            kept_rows=rows if self.kept_rows is None else self.kept_rows[rows],
+            provenance=self.provenance.take(rows),
             labels=self.labels and self.labels.take(rows),
             weights=self.weights and self.weights.take(rows),
         )
@@ -112,16 +140,13 @@ class Table:
             raise self.cell_error("nested_value", row, position, f"holds {what}. {mend}")
 
     def cell_error(self, code: str, row: int, position: int, problem: str) -> BadInputError:
-        place = self.first_row + int(row if self.kept_rows is None else self.kept_rows[row])
-        name, file = self.header.names[position], f" of {quote(self.file)}" if self.file else ""
-        detail = f"Row {place + 1}{file}, column {quote(name)}, {problem}"
+        name, place = self.header.names[position], self.provenance.place(row)
+        detail = f"{self.provenance.name(row)}, column {quote(name)}, {problem}"
         return BadInputError(code, detail, [(["features", place, name[:60]], problem)])
 
     def _parse(self, position: int, markers: "Markers") -> Floats:
         values, codes = self.column(position)
-        mark = self.mark
-        if mark not in ("point", "comma"):
-            mark = evident_mark(value for value in values if isinstance(value, str)) or mark
+        notation = self.notation._replace(shown=self.notation.shown or evident_mark(values))
         numbers = np.full(len(values), np.inf)
         if self.parsed is not None:
             numbers = self.parsed.setdefault(position, numbers)
@@ -134,7 +159,7 @@ class Table:
                 numbers[code] = np.nan
             else:
                 try:
-                    numbers[code] = to_number(value, mark)
+                    numbers[code] = to_number(value, notation)
                 except ValueError as error:
                     row = int(np.argmax(codes == code))
                     raise self._not_a_number(row, position, value, error) from None
@@ -162,7 +187,7 @@ class Markers:
         self.numbers = []
         for marker in self.own:
             try:
-                self.numbers.append(to_number(marker, "likely point"))
+                self.numbers.append(to_number(marker, Notation()))
             except ValueError:
                 continue
 
@@ -187,7 +212,7 @@ def refuse_infinity(table: Table, numbers: Floats, positions: Sequence[int]) -> 
 
 
 def rows_per_table(width: int) -> int:
-    return max(TABLE_CELLS // (width + 4), 256)
+    return max(TABLE_CELLS // (width + 4), FEWEST_ROWS)
 
 
 def from_columns(header: Header, columns: Sequence[Any], first_row: int = 0) -> Table:
@@ -215,5 +240,5 @@ def from_columns(header: Header, columns: Sequence[Any], first_row: int = 0) -> 
         booleans,
         faults=faults,
         sent=lambda position: list(columns[position]),
-        first_row=first_row,
+        provenance=Provenance(first_row=first_row),
     )

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from app.tables.cells import readings, to_number
+from app.tables.numbers import Notation, readings, to_number
 from tests.support import BASE_X, BASE_Y, by_term, customers, kinds, notes, records, refused, saved
 
 ROWS = 60
@@ -241,13 +241,13 @@ def test_rows_with_no_label_are_skipped_and_counted(server):
 def test_a_dressed_number_reads_as_the_number_meant(scaled, places, marks, dress):
     value = scaled / 10**places
     text = dress.format(f"{value:,.{places}f}".translate(str.maketrans(",.", marks)))
-    assert to_number(text, "point" if marks[1] == "." else "comma") == value
-    assert to_number(text, "unknown") == value
+    assert to_number(text, Notation("point" if marks[1] == "." else "comma")) == value
+    assert to_number(text, Notation(usual="comma")) == value
 
 
 @given(st.text("0123456789.,-+e%$() '", max_size=9))
 def test_no_text_breaks_the_number_reader(text):
-    point, _ = readings(text)
+    point = readings(text).get("point")
     try:
         plain = float(text)
     except ValueError:
@@ -256,7 +256,11 @@ def test_no_text_breaks_the_number_reader(text):
 
 
 def test_percentages_and_brackets():
-    assert [to_number(text, "point") for text in ("12%", "(5.5)", "−3")] == [0.12, -5.5, -3]
+    assert [to_number(text, Notation("point")) for text in ("12%", "(5.5)", "−3")] == [
+        0.12,
+        -5.5,
+        -3,
+    ]
 
 
 def test_a_row_of_totals_does_not_become_a_class_in_silence(server):

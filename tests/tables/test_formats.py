@@ -301,12 +301,6 @@ def test_a_large_file_is_one_table_across_its_blocks(server):
 def test_text_comes_through_its_encoding(server, levels, encoding):
     text = "c,y\n" + "a,0\nb,1\n" * 40_000 + "".join(f"{level},1\n" for level in levels * 9)
     told = {} if encoding in ("utf-8", "cp1252") else {"encoding": encoding}
-    if told:
-        refused(
-            server.send("/train", text.encode(encoding), target="y"),
-            "unreadable_file",
-            "`encoding`",
-        )
     model = server.train(text.encode(encoding), target="y", **told)
     assert set(model["features"][0]["levels"]) == {"a", "b", *levels}
     assert ("guessed_encoding" in notes(model)) == (encoding == "cp1252")

@@ -8,29 +8,38 @@ import pyarrow.compute as pc
 
 from app.core.blocks import Floats
 from app.limits import MB
-from app.tables.cells import MARKERS, Cell, Mark
-from app.tables.readers.opened import Wanted
-from app.tables.table import Table
+from app.tables.cells import MARKERS, Cell
+from app.tables.numbers import Notation, has_leading_zeros
+from app.tables.readers.opened import Projection
+from app.tables.table import Provenance, Table
 
 _MARKERS = pa.array([spell(marker) for marker in MARKERS for spell in (str, str.lower, str.upper)])
 _FLOAT = pa.float64()
 _PROBED_CELLS = 32
+"""Enough to show what most columns hold, at no cost worth counting."""
 _KEPT_BYTES = 256 * MB
 
 
-def to_table(batch: pa.RecordBatch, wanted: Wanted, mark: Mark | None, **place: Any) -> Table:
-    """`mark` is given for delimited text, in which any column may turn out to hold numbers."""
-    sent = batch.select(list(wanted.order)).columns
-    columns, spelt = sent.copy(), wanted.text | wanted.skip
+def to_table(
+    batch: pa.RecordBatch,
+    projection: Projection,
+    notation: Notation,
+    provenance: Provenance,
+    *,
+    typed: bool,
+) -> Table:
+    """Where the format is not `typed`, any column of text may turn out to hold numbers."""
+    sent = batch.select(list(projection.order)).columns
+    columns, spelt = sent.copy(), projection.text | projection.skip
     words, faults, booleans = {}, {}, []
     for position, column in enumerate(sent):
         if column.type == _FLOAT and position not in spelt:
             continue
         if pa.types.is_dictionary(column.type) and not _is_text(column.type.value_type):
             column = column.dictionary_decode()  # noqa: PLW2901
-        cells = np.zeros(len(column)) if position in wanted.skip else None
+        cells = np.full(len(column), np.nan) if position in projection.skip else None
         if position not in spelt:
-            cells = _numbers(column, mark)
+            cells = _numbers(column, None if typed else notation)
         if cells is None:
             booleans += [position] * pa.types.is_boolean(column.type)
             try:
@@ -40,11 +49,19 @@ def to_table(batch: pa.RecordBatch, wanted: Wanted, mark: Mark | None, **place: 
                 faults[position] = (0, f"values of type {str(column.type)[:60]}")
         columns[position] = pa.array(cells.astype(np.float64, copy=False))
     cells = as_matrix(pa.RecordBatch.from_arrays(columns, [""] * len(columns)))
-    table = Table(wanted.header, cells, words, booleans, mark is None, faults=faults, **place)
-    table.mark, table.part, table.cast = mark or table.mark, wanted.part, mark is not None
-    if wanted.sent:
-        table.sent = lambda position: _as_sent(sent[position])
-    return table
+    as_sent = (lambda position: _as_sent(sent[position])) if projection.sent else None
+    return Table(
+        projection.header,
+        cells,
+        words,
+        booleans,
+        typed,
+        not typed,
+        notation,
+        faults,
+        sent=as_sent,
+        provenance=provenance,
+    )
 
 
 def release_memory(used: int) -> None:
@@ -71,17 +88,18 @@ def _is_exact_number(kind: pa.DataType) -> bool:
     return bool(pa.types.is_integer(kind) or pa.types.is_float64(kind) or pa.types.is_null(kind))
 
 
-def _numbers(column: pa.Array, mark: Mark | None) -> Floats | None:
+def _numbers(column: pa.Array, notation: Notation | None) -> Floats | None:
+    """None unless every cell is a plain number or a gap. Arrow reads no dressed ones."""
     kind = column.type
     if _is_exact_number(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind):
         return _floats(column)
-    if mark is None:
+    if notation is None:
         return None
-    for prepare in (_as_it_is, _tidied) if mark.endswith("point") else (_tidied,):
+    for prepare in (_as_it_is, _tidied) if notation.deciding("point") == "point" else (_tidied,):
         try:
             # A cast that fails is slow, so the first cells go ahead of the rest.
-            _floats(prepare(column[:_PROBED_CELLS], mark))
-            text = prepare(column, mark)
+            _floats(prepare(column[:_PROBED_CELLS], notation))
+            text = prepare(column, notation)
             numbers = _floats(text)
         except pa.ArrowInvalid:
             continue
@@ -94,17 +112,17 @@ def _floats(column: pa.Array) -> Floats:
     return np.asarray(column.cast(_FLOAT, safe=False).to_numpy(zero_copy_only=False))
 
 
-def _as_it_is(column: pa.Array, _: Mark) -> pa.Array:
+def _as_it_is(column: pa.Array, _: Notation) -> pa.Array:
     return column
 
 
-def _tidied(column: pa.Array, mark: Mark) -> pa.Array:
-    """Plain numbers made ready for a cast. Dressed ones, such as 1.234,5, will fail it."""
+def _tidied(column: pa.Array, notation: Notation) -> pa.Array:
     text = pc.ascii_trim_whitespace(column)
     text = pc.if_else(pc.is_in(text, _MARKERS), pa.scalar(None, pa.string()), text)
-    if not mark.endswith("point"):
-        text = pc.replace_substring(text, ".", "point")
-    return pc.replace_substring(text, ",", ".") if mark == "comma" else text
+    if notation.deciding("point") == "point":
+        return text
+    text = pc.replace_substring(text, ".", "point")  # which fails the cast
+    return pc.replace_substring(text, ",", ".") if notation.deciding("comma") == "comma" else text
 
 
 def _has_codes(text: pa.Array, numbers: Floats) -> bool:
@@ -113,8 +131,8 @@ def _has_codes(text: pa.Array, numbers: Floats) -> bool:
         return True
     if start_with_fractions(numbers):
         return False
-    padded = pc.starts_with(text, "0").fill_null(False).to_numpy(zero_copy_only=False)
-    return bool((numbers[padded] >= 1).any())
+    suspects = text.filter(pc.starts_with(text, "0")).unique()
+    return has_leading_zeros("\n".join(suspects.to_pylist()).encode())
 
 
 def _words(column: pa.Array) -> tuple[list[Cell], Floats]:

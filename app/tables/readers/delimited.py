@@ -20,26 +20,27 @@ from app.errors import BadInputError, counted, quote
 from app.limits import MB
 from app.notes import Note
 from app.options import ReadOptions
-from app.tables.cells import Mark
+from app.tables.numbers import Notation
 from app.tables.readers.arrow import to_table
 from app.tables.readers.dialect import (
-    Plain,
+    NumberColumns,
     Scan,
     encoding_error,
-    find_mark,
+    find_notation,
     find_separator,
     head_lines,
-    plain_columns,
+    number_columns,
     scan,
     text_lines,
 )
 from app.tables.readers.header import find_header
-from app.tables.readers.opened import File, Opened, Wanted
+from app.tables.readers.opened import File, Opened, Projection
 from app.tables.readers.pieces import pieces
 from app.tables.readers.splitter import Splitter
-from app.tables.table import Table
+from app.tables.table import Provenance, Table
 
 PIECE = 4 * MB
+"""What one thread splits at a time. A wide file gets up to eight times this, for more rows."""
 
 
 def open_delimited(file: File, expected: Collection[str], options: ReadOptions) -> Opened:
@@ -55,22 +56,22 @@ def open_delimited(file: File, expected: Collection[str], options: ReadOptions) 
     if not options.encoding and not found.encoding.startswith("utf"):
         message = f"Read as {found.encoding}. If any text looks garbled, set `encoding`."
         notes.append(Note("guessed_encoding", message))
-    body, mark = lines[ends[start] :], options.decimal or find_mark(rows[start:], separator)
+    body = lines[ends[start] :]
     text = Delimited(
         file,
         found,
         separator,
         ends[start],
         len(header.names),
-        mark,
-        plain_columns(rows[start:]),
+        find_notation(rows[start:], separator, options.decimal),
+        number_columns(rows[start:]),
     )
     return Opened(
         header,
         file.size * len(body) // sum(map(len, lines)),
-        lambda wanted: [partial(text.read, wanted)] * bool(body),
+        lambda projection: [partial(text.read, projection)] * bool(body),
         notes,
-        decimal_comma=mark == "comma",
+        decimal_comma=text.notation.shown == "comma",
     )
 
 
@@ -81,15 +82,13 @@ class Delimited:
     separator: str
     skipped_lines: int
     width: int
-    mark: Mark
-    plain: Plain
+    notation: Notation
+    numbers: NumberColumns
 
-    def read(self, wanted: Wanted) -> Iterator[Callable[[], Table]]:
-        mark, could_be_comma = self.mark, self.separator != "," or self.width == 1
-        if wanted.decimal_comma and could_be_comma and mark not in ("point", "comma"):
-            mark = "comma"
+    def read(self, projection: Projection) -> Iterator[Callable[[], Table]]:
+        notation = self.notation.after(projection.training)
         first_row, checked = 0, False
-        batches = self._batches(wanted, mark)
+        batches = self._batches(projection, notation)
         kept_rows = (
             _up_to_the_last_value(batches)
             if self.width == 1
@@ -99,25 +98,20 @@ class Delimited:
             if not checked and _has_line_break(batch):
                 checked = True  # a stray quote swallows lines in just this way
                 self._raise_first_fault(strict=True)
-            yield partial(self._table, batch, kept, wanted, mark, first_row)
+            rows = batch if kept is None else batch.take(kept)
+            provenance = Provenance(
+                self.file.name, projection.part, first_row, kept, len(batch) - len(rows)
+            )
+            yield partial(to_table, rows, projection, notation, provenance, typed=False)
             first_row += batch.num_rows
         if self.file.size > 4 * PIECE:
             pa.default_memory_pool().release_unused()  # NumPy has the next use for it
 
-    def _table(
-        self, batch: pa.RecordBatch, kept: Ints | None, wanted: Wanted, mark: Mark, first_row: int
-    ) -> Table:
-        rows = batch if kept is None else batch.take(kept)
-        table = to_table(rows, wanted, mark, file=self.file.name, first_row=first_row)
-        table.kept_rows, table.empty_rows = kept, batch.num_rows - table.rows
-        return table
-
-    def _batches(self, wanted: Wanted, mark: Mark) -> Iterator[pa.RecordBatch]:
-        spelt = (
-            wanted.text | wanted.skip | wanted.sent if mark.endswith("point") else range(self.width)
-        )
-        as_text = {wanted.order[position] for position in spelt}
-        fractional, whole = (columns - as_text for columns in self.plain)
+    def _batches(self, projection: Projection, notation: Notation) -> Iterator[pa.RecordBatch]:
+        plain = notation.deciding("point") == "point"
+        spelt = projection.text | projection.skip | projection.sent if plain else range(self.width)
+        as_text = {projection.order[position] for position in spelt}
+        fractional, whole = (columns - as_text for columns in self.numbers)
         splitter = Splitter(self.separator, self.width, fractional, whole)
         size = even_share(self.file.size, min(max(PIECE, 2_000 * self.width), 8 * PIECE))
         try:

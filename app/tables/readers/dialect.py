@@ -12,8 +12,9 @@ import chardet
 
 from app.errors import BadInputError, quote
 from app.limits import MB
-from app.tables.cells import Mark, evident_mark, is_number, is_plain
+from app.tables.cells import is_plain
 from app.tables.names import loose
+from app.tables.numbers import Mark, Notation, evident_mark, is_number
 from app.tables.readers.header import usual_width
 from app.tables.readers.opened import File
 
@@ -22,12 +23,15 @@ ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp1252")
 """Those that short cells can tell apart. Any other needs the option `encoding`."""
 
 LONGEST_LINE = 16 * MB
-HEAD_LINES = 200
+HEAD_LINES, HEAD_SIZE = (20, 200), MB // 32
+"""The dialect is judged from so many lines: the fewer, once they have passed that size."""
 SCANNED_MB = 1_024
+"""How far a file is searched for an accent or a spaced quote; about a second's work."""
+_VOTERS = 8
+"""So many cells, or columns, are asked what they hold. More would seldom change the answer."""
 
 _SPACED_QUOTE = re.compile(rb'"(?<=[,;|\t] ")')
-_OTHER_SCRIPT = re.compile(rb"[\x80-\xff]{4}")  # no Western word has four accents in a row
-_BETWEEN_CELLS = re.compile(rb"[,;\t\r\n]")
+_USUAL_MARKS: dict[str, Mark] = {",": "point", ";": "comma"}
 
 csv.field_size_limit(LONGEST_LINE)
 
@@ -40,7 +44,7 @@ class Scan(NamedTuple):
     """As in `1, "a, b"`, which Arrow would take literally."""
 
 
-class Plain(NamedTuple):
+class NumberColumns(NamedTuple):
     """The columns whose first cells are plain numbers, or empty."""
 
     fractional: frozenset[int]
@@ -51,12 +55,17 @@ def scan(file: File, encoding: str | None) -> Scan:
     sample, spaced = b"", False
     with file.open() as stream:
         for _ in range(SCANNED_MB):
-            if not (piece := stream.read(MB) + stream.readline(MB)):
+            if not (piece := stream.read(MB)):
                 break
-            if not (encoding or sample or piece.isascii()):  # only such cells tell the encoding
-                sample = b"\n".join(c for c in _BETWEEN_CELLS.split(piece) if not c.isascii())
+            sample = sample or (b"" if piece.isascii() else piece)  # ASCII tells nothing
             spaced = spaced or (b'"' in piece and bool(_SPACED_QUOTE.search(piece)))
-    encoding = encoding or _detect(sample)
+    encoding = (
+        encoding or chardet.detect(sample, max_bytes=MB, include_encodings=ENCODINGS)["encoding"]
+    )
+    if encoding is None:
+        raise file.unreadable(
+            "it is not text in Unicode or Windows-1252. If it is text, set `encoding`."
+        )
     try:
         io.TextIOWrapper(io.BytesIO(), encoding)
     except (LookupError, ValueError):
@@ -64,17 +73,6 @@ def scan(file: File, encoding: str | None) -> Scan:
             "invalid_option", f"No `encoding` is named {quote(encoding)}."
         ) from None
     return Scan(codecs.lookup(encoding).name, spaced)
-
-
-def _detect(sample: bytes) -> str:
-    found = chardet.detect(sample, include_encodings=ENCODINGS)["encoding"]
-    if found is None or (not found.lower().startswith("utf") and _OTHER_SCRIPT.search(sample)):
-        detail = (
-            "The file is not Parquet, xlsx, or text in Unicode or Windows-1252. "
-            "If it is text, set `encoding`, for example to cp1251, cp932 or gb18030."
-        )
-        raise BadInputError("unreadable_file", detail)
-    return found
 
 
 def find_separator(lines: list[str], expected: Collection[str]) -> str:
@@ -115,10 +113,10 @@ def encoding_error(file: File, encoding: str) -> BadInputError:
 
 def head_lines(file: File, encoding: str) -> list[str]:
     lines, size = [], 0
-    for line in islice(text_lines(file, encoding), HEAD_LINES):
+    for line in islice(text_lines(file, encoding), max(HEAD_LINES)):
         lines.append(line)
         size += len(line)
-        if size > MB // 32 and len(lines) > 20:
+        if size > HEAD_SIZE and len(lines) > min(HEAD_LINES):
             break
     return lines
 
@@ -135,23 +133,26 @@ def _fit(lines: list[str], separator: str) -> float:
     return sum(len(row) == width for row in rows) / len(rows) if width > 1 else 0.0
 
 
-def find_mark(rows: list[list[str]], separator: str) -> Mark:
+def find_notation(rows: list[list[str]], separator: str, told: Mark | None) -> Notation:
     """One decimal mark for the file, by the votes of its columns of numbers."""
+    usual = _USUAL_MARKS.get(separator) if max(map(len, rows), default=0) > 1 else None
+    if told:
+        return Notation(told, usual, told=True)
     votes: list[Mark] = []
     for column in zip(*filter(None, rows), strict=False):
         cells = [cell for cell in column if "." in cell or "," in cell]
-        if all(map(is_number, cells[:5])) and (mark := evident_mark(cells)):
+        if all(map(is_number, cells[:_VOTERS])) and (mark := evident_mark(cells)):
             votes.append(mark)
-        if len(votes) > 8:
+        if len(votes) > _VOTERS:
             break
     points, commas = votes.count("point"), votes.count("comma")
     if not points and not commas:
-        return "unknown" if separator == ";" else "likely point"
-    return "comma" if commas + (separator == ";") > points else "point"
+        return Notation(None, usual)
+    return Notation("comma" if commas + (usual == "comma") > points else "point", usual)
 
 
-def plain_columns(rows: list[list[str]]) -> Plain:
-    columns = zip(*islice(filter(None, rows), 8), strict=False)
+def number_columns(rows: list[list[str]]) -> NumberColumns:
+    columns = zip(*islice(filter(None, rows), _VOTERS), strict=False)
     plain = {j: cells for j, cells in enumerate(columns) if all(map(is_plain, filter(None, cells)))}
     fractional = frozenset(j for j, cells in plain.items() if any(float(c or 0) % 1 for c in cells))
-    return Plain(fractional, frozenset(j for j in plain if any(plain[j])) - fractional)
+    return NumberColumns(fractional, frozenset(j for j in plain if any(plain[j])) - fractional)

@@ -7,8 +7,9 @@ from typing import NamedTuple
 from app.errors import BadInputError, counted
 from app.notes import Note
 from app.options import ReadOptions
-from app.tables.cells import MISSING, fold, is_number, tidy
+from app.tables.cells import MISSING, fold, tidy
 from app.tables.names import Header, is_positional, loose, named, unnamed
+from app.tables.numbers import is_number
 
 SEARCHED_ROWS = 50
 

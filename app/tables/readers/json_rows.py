@@ -1,7 +1,7 @@
 """JSON rows, as lists or as objects, to tables."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
 from typing import Any
@@ -12,7 +12,7 @@ import simdjson
 
 from app.errors import BadInputError, TooLargeError, counted, quote
 from app.tables.names import Header, loose, named, unnamed
-from app.tables.table import Table, from_columns, rows_per_table
+from app.tables.table import Provenance, Table, from_columns, rows_per_table
 
 MAX_FIELDS = 100
 
@@ -92,7 +92,12 @@ def _from_numbers(rows: simdjson.Array, width: int) -> list[Table] | None:
         return None
     cells, header, step = cells.reshape(-1, width), unnamed(width), rows_per_table(width)
     return [
-        Table(header, cells[i : i + step], sent=partial(_as_sent, rows, i, i + step), first_row=i)
+        Table(
+            header,
+            cells[i : i + step],
+            sent=partial(_as_sent, rows, i, i + step),
+            provenance=Provenance(first_row=i),
+        )
         for i in range(0, len(cells), step)
     ]
 
@@ -142,8 +147,7 @@ def _from_objects(rows: Any, max_cells: int) -> list[Table]:
     for keys, index in shapes.items():
         absent.update(dict.fromkeys(everywhere.difference(places[keys]), index))
         everywhere.intersection_update(places[keys])
-    tables[0].absent = absent
-    return tables
+    return [replace(tables[0], absent=absent), *tables[1:]]
 
 
 def _union(shapes: dict[tuple[str, ...], int]) -> tuple[Header, dict[tuple[str, ...], list[int]]]:

@@ -7,6 +7,7 @@ from app.core.sources import Part
 from app.errors import BadInputError, quote
 from app.notes import Note
 from app.tables.names import Header
+from app.tables.numbers import Notation
 from app.tables.table import Table
 
 
@@ -30,7 +31,7 @@ class File(NamedTuple):
         )
 
 
-class Wanted(NamedTuple):
+class Projection(NamedTuple):
     """How to read the rows. Positions are those of `header`, which all files of a source share."""
 
     header: Header
@@ -42,16 +43,19 @@ class Wanted(NamedTuple):
     """Columns to leave as text, though they may look like numbers."""
     sent: frozenset[int] = frozenset()
     """Columns for which `Table.sent` will be called."""
-    decimal_comma: bool = False
-    """Whether to read 1.200 as 1200 where the file itself cannot tell."""
+    training: Notation = Notation()
+    """How training's numbers were written."""
     part: int = 0
+
+
+Wanted = Projection
 
 
 class Opened(NamedTuple):
     header: Header
     rows: int
     """An estimate."""
-    parts: Callable[[Wanted], list[Part[Table]]]
+    parts: Callable[[Projection], list[Part[Table]]]
     notes: Sequence[Note] = ()
     decimal_comma: bool = False
 

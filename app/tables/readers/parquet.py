@@ -12,9 +12,10 @@ from app.core.sources import Part, even_share
 from app.limits import MB, check_body
 from app.options import ReadOptions
 from app.tables.names import named
+from app.tables.numbers import Notation
 from app.tables.readers.arrow import to_table
-from app.tables.readers.opened import File, Opened, Wanted
-from app.tables.table import Table, rows_per_table
+from app.tables.readers.opened import File, Opened, Projection
+from app.tables.table import Provenance, Table, rows_per_table
 
 PART_CELLS = 1 << 23
 
@@ -32,20 +33,23 @@ def open_parquet(file: File, options: ReadOptions) -> Opened:
         check_body(size, file.max_unpacked, "What the Parquet file unpacks to")
     starts = list(accumulate((group.num_rows for group in groups), initial=0))
 
-    def parts(wanted: Wanted) -> list[Part[Table]]:
+    def parts(projection: Projection) -> list[Part[Table]]:
         runs = groupby(range(len(groups)), lambda index: starts[index] * len(names) // PART_CELLS)
         indices = [list(run) for _, run in runs]
-        return [partial(_read, file, wanted, run, starts[run[0]]) for run in indices]
+        return [partial(_read, file, projection, run, starts[run[0]]) for run in indices]
 
     return Opened(header, metadata.num_rows, parts)
 
 
-def _read(file: File, wanted: Wanted, groups: list[int], row: int) -> Iterator[Callable[[], Table]]:
+def _read(
+    file: File, projection: Projection, groups: list[int], row: int
+) -> Iterator[Callable[[], Table]]:
     with _reading(file) as parquet:
         rows = sum(parquet.metadata.row_group(group).num_rows for group in groups)
-        most = rows_per_table(len(wanted.order))
+        most = rows_per_table(len(projection.order))
         for batch in parquet.iter_batches(even_share(rows, most), groups):
-            yield partial(to_table, batch, wanted, None, file=file.name, first_row=row)
+            provenance = Provenance(file.name, projection.part, row)
+            yield partial(to_table, batch, projection, Notation(), provenance, typed=True)
             row += batch.num_rows
 
 

@@ -10,7 +10,11 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
+from app.tables.numbers import has_leading_zeros
 from app.tables.readers.arrow import as_matrix, start_with_fractions
+
+_FEW_COLUMNS = 1 / 8
+"""This share, as whole numbers, costs less as text than a look through every byte does."""
 
 
 @dataclass(frozen=True)
@@ -28,9 +32,8 @@ class Splitter:
         data, floats = piece.encode(), self.fractional
         if data.startswith(BOM_UTF8):  # Arrow drops one
             data = BOM_UTF8 + data
-        padded = cache(partial(self._has_leading_zeros, data))
-        # A few columns of whole numbers cost less as text than a look through every byte does.
-        if 8 * len(self.whole) > self.width and not padded():
+        padded = cache(partial(has_leading_zeros, data))
+        if len(self.whole) > _FEW_COLUMNS * self.width and not padded():
             floats |= self.whole
         if floats:
             with suppress(pa.ArrowInvalid):
@@ -68,11 +71,3 @@ class Splitter:
 
     def _judge(self, row: arrow_csv.InvalidRow) -> str:
         return "error" if row.text.strip(f' \t"\x1a{self.separator}') else "skip"
-
-    def _has_leading_zeros(self, data: bytes) -> bool:
-        text = np.frombuffer(data, np.uint8)
-        digits = text - ord("0") < 10  # lower bytes wrap around
-        zeros = (text[:-1] == ord("0")) & digits[1:]
-        before = text[np.flatnonzero(zeros[1:] > digits[:-2])]
-        edges = list(f'\r\n \t"{self.separator}'.encode())
-        return bool(zeros[:1].any() or np.isin(before, edges).any())

@@ -2,6 +2,7 @@
 
 import zipfile
 from collections.abc import Callable, Collection, Iterator
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 from typing import Any
@@ -20,9 +21,10 @@ from app.errors import BadInputError, listing, quote
 from app.limits import check_body
 from app.options import ReadOptions
 from app.tables.cells import fold, tidy
+from app.tables.numbers import Notation
 from app.tables.readers.header import find_header
-from app.tables.readers.opened import File, Opened, Wanted
-from app.tables.table import Table, from_columns
+from app.tables.readers.opened import File, Opened, Projection
+from app.tables.table import Provenance, Table, from_columns
 
 TABLE_CELLS = 1 << 18
 
@@ -41,13 +43,13 @@ def open_workbook(file: File, expected: Collection[str], options: ReadOptions) -
     head = [[str(_value(cell)) for cell in row] for row in islice(every_row(), 200)]
     header, start, notes = find_header(head, expected, options)
 
-    def read(wanted: Wanted) -> Iterator[Callable[[], Table]]:
+    def read(projection: Projection) -> Iterator[Callable[[], Table]]:
         rows, first_row = islice(every_row(), start, None), 0
         while run := list(islice(rows, max(TABLE_CELLS // sheet.width, 256))):
-            yield partial(_table, run, wanted, first_row, options)
+            yield partial(_table, run, projection, first_row, options)
             first_row += len(run)
 
-    return Opened(header, sheet.height, lambda wanted: [partial(read, wanted)], notes)
+    return Opened(header, sheet.height, lambda projection: [partial(read, projection)], notes)
 
 
 def _choose(book: CalamineWorkbook, name: str | None) -> CalamineSheet:
@@ -76,7 +78,9 @@ def _value(cell: Any) -> Any:
     return cell if isinstance(cell, str | int) else str(cell)
 
 
-def _table(rows: list[list[Any]], wanted: Wanted, first_row: int, options: ReadOptions) -> Table:
+def _table(
+    rows: list[list[Any]], projection: Projection, first_row: int, options: ReadOptions
+) -> Table:
     kept = [
         index
         for index, row in enumerate(rows)
@@ -84,10 +88,13 @@ def _table(rows: list[list[Any]], wanted: Wanted, first_row: int, options: ReadO
     ]
     columns = [
         [None if (cell := rows[index][position]) == "" else _value(cell) for index in kept]
-        for position in wanted.order
+        for position in projection.order
     ]
-    table = from_columns(wanted.header, columns, first_row)
-    table.typed, table.mark = False, options.decimal or table.mark
-    table.kept_rows, table.empty_rows = np.array(kept, np.intp), len(rows) - len(kept)
-    table.sent = table.sent if wanted.sent else None
-    return table
+    table = from_columns(projection.header, columns)
+    return replace(
+        table,
+        typed=False,
+        notation=Notation(options.decimal, told=bool(options.decimal)),
+        sent=table.sent if projection.sent else None,
+        provenance=Provenance("", 0, first_row, np.array(kept, np.intp), len(rows) - len(kept)),
+    )

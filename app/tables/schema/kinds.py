@@ -4,7 +4,8 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from app.tables.cells import Cell, is_number, is_padded, tidy
+from app.tables.cells import Cell, tidy
+from app.tables.numbers import has_leading_zeros, is_number
 from app.tables.schema.feature import Kind
 from app.tables.schema.survey import Values
 from app.tables.table import Markers
@@ -52,7 +53,9 @@ def judge(name: str, blank: bool, values: Values, markers: Markers) -> Verdict:
     distinct = listed if values.complete else values.distinct_by_table
     words = {tidy(str(cell)): count for cell, count in counts.items() if not is_number(cell)}
     numbers = {cell: count for cell, count in counts.items() if is_number(cell)}
-    padded = any(isinstance(cell, str) and is_padded(tidy(cell)) for cell in numbers)
+    padded = has_leading_zeros(
+        " ".join(c for c in map(str, numbers) if c.strip().isdigit()).encode()
+    )
 
     if not words and not padded:
         if distinct >= present > 2 and _identifies(name, blank, numbers):

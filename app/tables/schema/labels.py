@@ -13,7 +13,8 @@ from app.errors import BadInputError, TooLargeError, listing, quote
 from app.limits import MAX_CLASSES
 from app.notes import Note, skipped_rows
 from app.options import Label
-from app.tables.cells import Cell, fold, is_number, sort_key, spelling
+from app.tables.cells import Cell, fold, sort_key, spelling
+from app.tables.numbers import is_number
 from app.tables.schema.levels import Vocabulary, is_gap, merge_spellings
 from app.tables.table import Column, Markers, Table
 

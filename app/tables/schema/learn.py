@@ -10,7 +10,7 @@ from app.errors import BadInputError, counted, quote
 from app.notes import Note
 from app.options import Label, TrainOptions
 from app.tables.cells import fold, sort_key
-from app.tables.readers.opened import Opened, Wanted
+from app.tables.readers.opened import Opened, Projection
 from app.tables.schema.feature import OTHER_LEVEL, Feature
 from app.tables.schema.kinds import Verdict, judge, may_identify
 from app.tables.schema.labels import (
@@ -55,7 +55,7 @@ def learn(
     `needed` columns, which are read even if ignored, and for the spelling of those in `text`."""
     header, roles = opened.header, assign_roles(opened.header, options)
     skip, text = roles.ignored - needed, roles.categorical | text
-    tables = load(opened.parts(Wanted(header, range(len(header.names)), skip, text)))
+    tables = load(opened.parts(Projection(header, range(len(header.names)), skip, text)))
     learner = _Learner(opened, tables, options)
     verdicts = learner.judge_columns()
     if respelt := learner.respelt():

@@ -13,7 +13,8 @@ from app.core.blocks import Floats, Ints
 from app.core.sources import Part
 from app.tables.cells import Cell, spelling
 from app.tables.names import Header
-from app.tables.readers.opened import Opened, Wanted
+from app.tables.numbers import Notation
+from app.tables.readers.opened import Opened, Projection
 from app.tables.schema.feature import Feature
 from app.tables.schema.levels import Vocabulary
 from app.tables.schema.oddities import Oddities
@@ -91,7 +92,14 @@ class Schema:
         skip = frozenset(everything).difference(places.numbers, places.categories, also)
         text = frozenset(places.categories)
         return opened.parts(
-            Wanted(header, everything, skip, text, frozenset(sent), self.decimal_comma)
+            Projection(
+                header,
+                everything,
+                skip,
+                text,
+                frozenset(sent),
+                Notation("comma" if self.decimal_comma else None, "comma"),
+            )
         )
 
     def read(
