@@ -47,7 +47,7 @@ class WithRows(ReadOptions):
     def _as_told(self, table: Table) -> Table:
         if self.feature_names and not table.header.named:
             table = replace(table, header=table.header.renamed(self.feature_names))
-        return replace(table, notation=Notation(self.decimal, told=bool(self.decimal)))
+        return replace(table, notation=Notation.from_option(self.decimal))
 
 
 class WithLabels(WithRows):

@@ -15,7 +15,7 @@ _POSITIONAL = re.compile(r"column_\d+")
 
 
 def loose(name: str) -> str:
-    return "".join(fold(name).replace("_", " ").split())
+    return "".join(fold(name).replace("_", " ").removeprefix("\ufeff").split())
 
 
 def is_positional(name: str) -> bool:
@@ -29,6 +29,12 @@ class Header:
     """False where the columns are known by position alone."""
     blanks: frozenset[int] = field(default_factory=frozenset)
     """Columns under an empty header cell."""
+    row_labels: frozenset[int] = field(default_factory=frozenset)
+    """Columns that the file's metadata calls an index without a name."""
+    codes: frozenset[int] = field(default_factory=frozenset)
+    """Columns that the file's metadata calls categories."""
+    constants: frozenset[int] = field(default_factory=frozenset)
+    """Columns that come from the file's path."""
 
     @cached_property
     def _exact(self) -> dict[str, int]:

@@ -45,6 +45,10 @@ class Notation(NamedTuple):
     binding: bool = False
     """Whether other cells may only bear a reading out or refute it, never choose it."""
 
+    @classmethod
+    def from_option(cls, decimal: Mark | None) -> "Notation":
+        return cls(decimal, told=bool(decimal))
+
     def after(self, training: "Notation") -> "Notation":
         carries_over = self.usual in (None, training.shown, training.usual)
         trained = training.shown if carries_over else None

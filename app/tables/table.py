@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -12,6 +12,8 @@ from app.errors import BadInputError, quote
 from app.tables.cells import MISSING, Cell, fold, tidy
 from app.tables.names import Header
 from app.tables.numbers import AmbiguousError, Notation, evident_mark, to_number
+
+T = TypeVar("T")
 
 TABLE_CELLS = 1 << 20
 """8 MB of floats: enough to spread the cost of a call, few enough to stay near the cache."""
@@ -70,7 +72,7 @@ class Table:
     typed: bool = True
     """Whether the format tells the number 1 from the text "1"."""
     cast: bool = False
-    """Whether its numbers were text, so that 042 or 1.50 has lost its spelling."""
+    """Whether its numbers were cast to floats, which can lose a code's spelling or last digits."""
     notation: Notation = _UNMARKED
     faults: dict[int, tuple[int, str]] | None = None
     """Columns that fail if used, with the first such row and what it holds."""
@@ -108,6 +110,24 @@ class Table:
             provenance=self.provenance.take(rows),
             labels=self.labels and self.labels.take(rows),
             weights=self.weights and self.weights.take(rows),
+        )
+
+    def arranged(self, header: Header, order: Sequence[int]) -> "Table":
+        """Its columns in this order, under that header."""
+        places, sent = {old: new for new, old in enumerate(order)}, self.sent
+
+        def moved(by_column: dict[int, T] | None) -> dict[int, T]:
+            return {places[old]: value for old, value in (by_column or {}).items()}
+
+        return replace(
+            self,
+            header=header,
+            cells=self.cells[:, selector(order)],
+            words=moved(self.words),
+            booleans=[places[old] for old in self.booleans],
+            faults=moved(self.faults),
+            absent=moved(self.absent),
+            sent=sent and (lambda position: sent(order[position])),
         )
 
     def column(self, position: int) -> Column:

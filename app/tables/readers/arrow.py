@@ -1,6 +1,9 @@
 """Arrow batches, from delimited text or Parquet, to tables."""
 
+import math
+from decimal import Decimal
 from typing import Any
+from uuid import UUID
 
 import numpy as np
 import pyarrow as pa
@@ -17,6 +20,8 @@ _MARKERS = pa.array([spell(marker) for marker in MARKERS for spell in (str, str.
 _FLOAT = pa.float64()
 _PROBED_CELLS = 32
 """Enough to show what most columns hold, at no cost worth counting."""
+_PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
+_UUID_BYTES = pa.binary(16)
 _KEPT_BYTES = 256 * MB
 
 
@@ -37,6 +42,8 @@ def to_table(
             continue
         if pa.types.is_dictionary(column.type) and not _is_text(column.type.value_type):
             column = column.dictionary_decode()  # noqa: PLW2901
+        if pa.types.is_duration(column.type) and projection.seconds:
+            column = _seconds(column)  # noqa: PLW2901
         cells = np.full(len(column), np.nan) if position in projection.skip else None
         if position not in spelt:
             cells = _numbers(column, None if typed else notation)
@@ -56,7 +63,7 @@ def to_table(
         words,
         booleans,
         typed,
-        not typed,
+        True,
         notation,
         faults,
         sent=as_sent,
@@ -109,7 +116,13 @@ def _numbers(column: pa.Array, notation: Notation | None) -> Floats | None:
 
 
 def _floats(column: pa.Array) -> Floats:
+    if pa.types.is_decimal(column.type):  # the direct cast can miss the nearest float
+        column = column.cast(pa.string())
     return np.asarray(column.cast(_FLOAT, safe=False).to_numpy(zero_copy_only=False))
+
+
+def _seconds(durations: pa.Array) -> pa.Array:
+    return pa.array(_floats(durations.cast(pa.int64())) / _PER_SECOND[durations.type.unit])
 
 
 def _as_it_is(column: pa.Array, _: Notation) -> pa.Array:
@@ -136,15 +149,38 @@ def _has_codes(text: pa.Array, numbers: Floats) -> bool:
 
 
 def _words(column: pa.Array) -> tuple[list[Cell], Floats]:
-    if not pa.types.is_dictionary(column.type):
-        plain = _is_exact_number(column.type) or _is_text(column.type)
-        column = (column if plain else column.cast(pa.string())).dictionary_encode()
-    values = [*column.dictionary.to_pylist(), None]
-    values = [None if value != value else value for value in values]
-    return values, column.indices.cast(pa.int32()).fill_null(len(values) - 1).to_numpy()
+    kind = column.type
+    if not pa.types.is_dictionary(kind):
+        plain = _is_exact_number(kind) or _is_text(kind)
+        column = (column if plain else _as_text(column)).dictionary_encode()
+    values = column.dictionary.to_pylist()
+    if pa.types.is_decimal(kind):
+        values = list(map(_without_trailing_zeros, values))
+    elif pa.types.is_floating(kind):  # through text, a float32's 0.1 stays 0.1
+        values = [None if math.isnan(value) else value for value in map(float, values)]
+    return [*values, None], column.indices.cast(pa.int32()).fill_null(len(values)).to_numpy()
+
+
+def _without_trailing_zeros(decimal: str) -> str:
+    text = format(Decimal(decimal), "f")
+    return text.rstrip("0").removesuffix(".") if "." in text else text
+
+
+def _is_uuid(kind: pa.DataType) -> bool:
+    return bool(getattr(kind, "storage_type", kind) == _UUID_BYTES)
+
+
+def _as_text(column: pa.Array) -> pa.Array:
+    if not _is_uuid(column.type):
+        return column.cast(pa.string())
+    values = column.cast(_UUID_BYTES).to_pylist()
+    return pa.array([value and str(UUID(bytes=value)) for value in values], pa.string())
 
 
 def _as_sent(column: pa.Array) -> list[Any]:
-    if pa.types.is_temporal(column.type) or pa.types.is_decimal(column.type):
-        column = column.cast(pa.string())
+    kind = column.type
+    if pa.types.is_temporal(kind) or pa.types.is_decimal(kind) or _is_uuid(kind):
+        column = _as_text(column)
+    elif pa.types.is_float32(kind):
+        column = _as_text(column).cast(_FLOAT)
     return list(column.to_pylist())

@@ -20,6 +20,8 @@ class File(NamedTuple):
     """Of a local file, which Arrow then reads without a turn through Python."""
     constants: tuple[tuple[str, str], ...] = ()
     """Columns that its path gives, such as country=de/, each as its name and its value."""
+    part_bytes: int | None = None
+    """For a cluster: the size of the parts to cut delimited text into. It needs cheap seeks."""
 
     @property
     def title(self) -> str:
@@ -46,6 +48,10 @@ class Projection(NamedTuple):
     training: Notation = Notation()
     """How training's numbers were written."""
     part: int = 0
+    pad_titles: bool = False
+    """Whether a title among the rows may be a short line, which is otherwise refused."""
+    seconds: bool = True
+    """Whether durations are seconds, rather than counts of the file's own unit."""
 
 
 Wanted = Projection
