@@ -4,7 +4,7 @@ import csv
 import io
 import re
 import tempfile
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
@@ -15,14 +15,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from app.core.blocks import Ints
-from app.core.sources import even_share, in_threads
+from app.core.sources import Part, even_share, in_threads
 from app.errors import BadInputError, counted, quote
 from app.limits import MB
 from app.notes import Note
 from app.options import ReadOptions
-from app.tables.numbers import Notation
+from app.tables.numbers import Notation, is_number
 from app.tables.readers.arrow import to_table
 from app.tables.readers.dialect import (
+    SPACES,
     NumberColumns,
     Scan,
     encoding_error,
@@ -30,24 +31,26 @@ from app.tables.readers.dialect import (
     find_separator,
     head_lines,
     number_columns,
-    scan,
+    split_lines,
     text_lines,
 )
 from app.tables.readers.header import find_header
 from app.tables.readers.opened import File, Opened, Projection
-from app.tables.readers.pieces import pieces
+from app.tables.readers.pieces import Span, keeps_ascii, pieces, spans
 from app.tables.readers.splitter import Splitter
+from app.tables.readers.titles import Line, TitlePadder
 from app.tables.table import Provenance, Table
 
 PIECE = 4 * MB
 """What one thread splits at a time. A wide file gets up to eight times this, for more rows."""
 
 
-def open_delimited(file: File, expected: Collection[str], options: ReadOptions) -> Opened:
-    found = scan(file, options.encoding)
+def open_delimited(
+    file: File, found: Scan, expected: Collection[str], options: ReadOptions
+) -> Opened:
     lines = head_lines(file, found.encoding)
     separator = find_separator(lines, expected)
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    reader = split_lines(lines, separator)
     rows, ends = [], [0]
     for row in reader:
         rows.append(row)
@@ -57,21 +60,16 @@ def open_delimited(file: File, expected: Collection[str], options: ReadOptions) 
         message = f"Read as {found.encoding}. If any text looks garbled, set `encoding`."
         notes.append(Note("guessed_encoding", message))
     body = lines[ends[start] :]
-    text = Delimited(
-        file,
-        found,
-        separator,
-        ends[start],
-        len(header.names),
-        find_notation(rows[start:], separator, options.decimal),
-        number_columns(rows[start:]),
+    numbers, width = number_columns(rows[start:]), len(header.names)
+    firsts = [row[0] for row in rows[start:] if row]
+    titles = TitlePadder(
+        rows[start - 1] if start else (), width, 2 * sum(map(is_number, firsts)) > len(firsts)
     )
+    notation = find_notation(rows[start:], separator, options.decimal)
+    text = Delimited(file, found, separator, ends[start], width, notation, numbers, titles)
+    estimate = file.size * len(body) // sum(map(len, lines))
     return Opened(
-        header,
-        file.size * len(body) // sum(map(len, lines)),
-        lambda projection: [partial(text.read, projection)] * bool(body),
-        notes,
-        decimal_comma=text.notation.shown == "comma",
+        header, estimate, text.parts if body else lambda _: [], notes, notation.shown == "comma"
     )
 
 
@@ -84,11 +82,28 @@ class Delimited:
     width: int
     notation: Notation
     numbers: NumberColumns
+    titles: TitlePadder
 
-    def read(self, projection: Projection) -> Iterator[Callable[[], Table]]:
+    def parts(self, projection: Projection) -> list[Part[Table]]:
+        return [partial(self._read, projection, span) for span in self._spans()]
+
+    @property
+    def _needs_respelling(self) -> bool:
+        return self.scan.spaced_quotes or self.separator == SPACES
+
+    def _spans(self) -> Sequence[Span | None]:
+        """None stands for the whole file."""
+        size = self.file.part_bytes
+        in_one = self._needs_respelling or self.width == 1 or not keeps_ascii(self.scan.encoding)
+        if in_one or not size or self.file.size <= size:
+            return [None]
+        with self.file.open() as stream:
+            return list(spans(stream, self.separator, self.skipped_lines, size))
+
+    def _read(self, projection: Projection, span: Span | None) -> Iterator[Callable[[], Table]]:
         notation = self.notation.after(projection.training)
-        first_row, checked = 0, False
-        batches = self._batches(projection, notation)
+        first_row, checked = span.lines_before if span else 0, False
+        batches = self._batches(projection, notation, span)
         kept_rows = (
             _up_to_the_last_value(batches)
             if self.width == 1
@@ -97,61 +112,88 @@ class Delimited:
         for batch, kept in kept_rows:
             if not checked and _has_line_break(batch):
                 checked = True  # a stray quote swallows lines in just this way
-                self._raise_first_fault(strict=True)
+                self._raise_first_fault(projection, span, strict=True)
             rows = batch if kept is None else batch.take(kept)
             provenance = Provenance(
-                self.file.name, projection.part, first_row, kept, len(batch) - len(rows)
+                self.file.name, projection.part, first_row, kept, len(batch) - len(rows), self._line
             )
             yield partial(to_table, rows, projection, notation, provenance, typed=False)
             first_row += batch.num_rows
         if self.file.size > 4 * PIECE:
             pa.default_memory_pool().release_unused()  # NumPy has the next use for it
 
-    def _batches(self, projection: Projection, notation: Notation) -> Iterator[pa.RecordBatch]:
+    def _batches(
+        self, projection: Projection, notation: Notation, span: Span | None
+    ) -> Iterator[pa.RecordBatch]:
         plain = notation.deciding("point") == "point"
         spelt = projection.text | projection.skip | projection.sent if plain else range(self.width)
         as_text = {projection.order[position] for position in spelt}
         fractional, whole = (columns - as_text for columns in self.numbers)
         splitter = Splitter(self.separator, self.width, fractional, whole)
         size = even_share(self.file.size, min(max(PIECE, 2_000 * self.width), 8 * PIECE))
+        split = partial(self._split, splitter) if projection.pad_titles else splitter.split
         try:
-            with self._respelt() if self.scan.spaced_quotes else self._body() as text:
-                for batches in in_threads(splitter.split, pieces(text, self.separator, size)):
+            with self._respelt() if self._needs_respelling else self._body(span) as text:
+                for batches in in_threads(split, pieces(text, self.separator, size)):
                     yield from batches
         except UnicodeError:
             raise encoding_error(self.file, self.scan.encoding) from None
-        except pa.ArrowInvalid as error:
-            self._raise_first_fault(strict=False)
-            self._raise_first_fault(strict=True)
+        except (pa.ArrowInvalid, csv.Error) as error:
+            self._raise_first_fault(projection, span, strict=False)
+            self._raise_first_fault(projection, span, strict=True)
             raise self.file.unreadable(re.sub(r"Row #\d+: ", "", str(error))) from None
         except (OSError, EOFError) as error:
             raise self.file.unreadable(type(error).__name__) from None
 
-    def _body(self) -> TextIO:
+    def _split(self, splitter: Splitter, piece: str) -> list[pa.RecordBatch]:
+        try:
+            return splitter.split(piece)
+        except pa.ArrowInvalid:
+            rows = split_lines(io.StringIO(piece, newline=""), self.separator, strict=True)
+            text = io.StringIO(newline="")
+            self._write(self.titles.pad(enumerate(rows)), text)
+            return splitter.split(text.getvalue())
+
+    def _body(self, span: Span | None) -> TextIO:
         """Bytes that do not fit may stand in a title. In a row, they fail when it is split."""
-        encoding = "utf-8-sig" if self.scan.encoding == "utf-8" else self.scan.encoding
-        text = io.TextIOWrapper(self.file.open(), encoding, "surrogateescape", newline="")
-        for _ in range(self.skipped_lines):
+        stream, encoding = self.file.open(), self.scan.encoding
+        if span:
+            with stream:
+                stream.seek(span.start)
+                stream = io.BytesIO(stream.read(span.size))
+        encoding = "utf-8-sig" if encoding == "utf-8" else encoding
+        text = io.TextIOWrapper(stream, encoding, "surrogateescape", newline="")
+        for _ in range(0 if span else self.skipped_lines):
             text.readline()
         return text
 
     def _respelt(self) -> TextIO:
         text = tempfile.TemporaryFile("w+", encoding="utf-8", newline="")  # noqa: SIM115
-        csv.writer(text, delimiter=self.separator).writerows(row for _, row in self._rows(True))
+        self._write(self._rows(None, strict=True), text)
         text.seek(0)
         return text
 
-    def _rows(self, strict: bool) -> Iterator[tuple[int, list[str]]]:
+    def _write(self, lines: Iterable[Line], text: TextIO) -> None:
+        writer = csv.writer(text, delimiter=self.separator, quoting=csv.QUOTE_ALL)
+        writer.writerows(row for _, row in lines)
+
+    def _line(self, place: int) -> int:
+        """Arrow passes over empty lines, and a row may take several."""
+        lines = (line for line, row in self._rows(None, strict=False) if len(row) == self.width)
+        return next(islice(lines, place, None), self.skipped_lines + place + 1)
+
+    def _rows(self, span: Span | None, *, strict: bool) -> Iterator[Line]:
         """Each row with the number of its first line, which Arrow does not keep."""
-        lines = islice(text_lines(self.file, self.scan.encoding), self.skipped_lines, None)
-        reader = csv.reader(lines, delimiter=self.separator, skipinitialspace=True, strict=strict)
-        line = self.skipped_lines + 1
+        skipped = self.skipped_lines + (span.lines_before if span else 0)
+        whole = islice(text_lines(self.file, self.scan.encoding), skipped, None)
+        reader = split_lines(self._body(span) if span else whole, self.separator, strict=strict)
+        line = skipped + 1
         try:
             for row in reader:
                 if strict and any(map(self._is_between_ditto_marks, row)):
                     raise csv.Error
                 yield line, row
-                line = self.skipped_lines + reader.line_num + 1
+                line = skipped + reader.line_num + 1
         except csv.Error:
             detail = f"{self.file.title} has an unmatched quote in the row at line {line}."
             raise BadInputError("unreadable_file", detail, [(["file", line], detail)]) from None
@@ -166,8 +208,11 @@ class Delimited:
             and cell[-1] in edges
         )
 
-    def _raise_first_fault(self, strict: bool) -> None:
-        for line, row in self._rows(strict):
+    def _raise_first_fault(
+        self, projection: Projection, span: Span | None, *, strict: bool
+    ) -> None:
+        rows = self._rows(span, strict=strict)
+        for line, row in self.titles.pad(rows) if projection.pad_titles else rows:
             if len(row) != self.width and any(cell.strip() for cell in row):
                 detail = (
                     f"{self.file.title} has {counted(len(row), 'cell')} in line {line}, where "

@@ -4,9 +4,9 @@ import codecs
 import csv
 import io
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from itertools import islice
-from typing import NamedTuple, TextIO
+from typing import TYPE_CHECKING, NamedTuple, TextIO
 
 import chardet
 
@@ -18,7 +18,11 @@ from app.tables.numbers import Mark, Notation, evident_mark, is_number
 from app.tables.readers.header import usual_width
 from app.tables.readers.opened import File
 
+if TYPE_CHECKING:
+    from _csv import Reader
+
 SEPARATORS = "\t;|,"  # where two fit equally well, the comma is the likelier to be inside cells
+SPACES = " "
 ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp1252")
 """Those that short cells can tell apart. Any other needs the option `encoding`."""
 
@@ -30,6 +34,10 @@ SCANNED_MB = 1_024
 _VOTERS = 8
 """So many cells, or columns, are asked what they hold. More would seldom change the answer."""
 
+_EVEN_SHARE = 0.8
+"""Of lines with as many words as each other. Sentences in one column do not come near it."""
+
+_QUOTED = re.compile(r'"[^"]*"')
 _SPACED_QUOTE = re.compile(rb'"(?<=[,;|\t] ")')
 _USUAL_MARKS: dict[str, Mark] = {",": "point", ";": "comma"}
 
@@ -87,7 +95,23 @@ def find_separator(lines: list[str], expected: Collection[str]) -> str:
         return "\t"
     fits = {separator: _fit(lines, separator) for separator in SEPARATORS}
     best = max(fits, key=lambda separator: fits[separator])
+    if fits[best] < 1 and _is_split_by_spaces(lines, fits[best]):
+        return SPACES
     return best if fits[best] else ","
+
+
+def _is_split_by_spaces(lines: list[str], rival: float) -> bool:
+    """Spaces must split lines evenly, and leave no other separator outside quotes or numbers."""
+    cells = (cell for line in lines[len(lines) // 2 :] for cell in _QUOTED.sub("", line).split())
+    if any(not is_number(cell) and set(cell) & set(SEPARATORS) for cell in cells):
+        return False
+    return _fit(lines, SPACES) > max(rival, _EVEN_SHARE)
+
+
+def split_lines(lines: Iterable[str], separator: str, *, strict: bool = False) -> "Reader":
+    if separator == SPACES:  # any run of them, as in columns that are lined up
+        lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
 
 
 def read_line(text: TextIO) -> str:
@@ -111,6 +135,14 @@ def encoding_error(file: File, encoding: str) -> BadInputError:
     return file.unreadable("some of its bytes do not fit. Set `encoding`.", f"{encoding} text")
 
 
+def text_start(file: File, encoding: str) -> str:
+    try:
+        with io.TextIOWrapper(file.open(), encoding, "replace") as text:
+            return text.read(HEAD_SIZE).removeprefix("\ufeff")
+    except UnicodeError:
+        raise encoding_error(file, encoding) from None
+
+
 def head_lines(file: File, encoding: str) -> list[str]:
     lines, size = [], 0
     for line in islice(text_lines(file, encoding), max(HEAD_LINES)):
@@ -126,7 +158,7 @@ def _fit(lines: list[str], separator: str) -> float:
     if not any(separator in line for line in lines):
         return 0.0
     try:
-        rows = [row for row in csv.reader(lines, delimiter=separator, skipinitialspace=True) if row]
+        rows = [row for row in split_lines(lines, separator) if row]
     except csv.Error as error:
         raise BadInputError("unreadable_file", f"The first lines are not CSV: {error}.") from None
     width = usual_width(rows) if rows else 1

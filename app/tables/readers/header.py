@@ -10,8 +10,14 @@ from app.options import ReadOptions
 from app.tables.cells import MISSING, fold, tidy
 from app.tables.names import Header, is_positional, loose, named, unnamed
 from app.tables.numbers import is_number
+from app.tables.words import SURVEY_CELL
 
 SEARCHED_ROWS = 50
+"""No title is longer."""
+_SAMPLED_ROWS, _SAMPLED_CELLS = 20, 20_000
+"""Enough to show what the rows are like, however wide they are."""
+_FEWEST_ROW_NAMES = 6
+"""Fewer distinct first cells may be chance, in a file whose rows are one cell too long."""
 
 Row = Sequence[str]
 
@@ -35,7 +41,7 @@ def find_header(rows: Sequence[Row], expected: Collection[str], options: ReadOpt
         raise BadInputError("no_rows", "The file is empty.")
     filled = [list(map(tidy, rows[index])) for index in places]
     width = usual_width(filled)
-    typical = max(map(_filled, filled[len(filled) // 2 :][:20]))
+    typical = max(map(_filled, filled[len(filled) // 2 :][:_SAMPLED_ROWS]))
     full = [i for i, row in enumerate(filled[:SEARCHED_ROWS]) if 2 * _filled(row) > typical] or [0]
     expected = options.feature_names or expected
 
@@ -88,13 +94,14 @@ def _by_contents(
     rows: Sequence[Row], full: list[int], expected: Collection[str], told: bool | None
 ) -> int | None:
     first, later = rows[full[0]], rows[full[0] + 1 :] or rows[full[0] :]
-    sample = later[len(later) // 2 :][: max(3, 20_000 // len(first))]
+    sample = later[len(later) // 2 :][: max(3, _SAMPLED_CELLS // len(first))]
     numeric = [j for j in range(len(first)) if _balance(row[j : j + 1] for row in sample) > 0]
     found = None
     for index in full:
         if _balance(rows[index][j : j + 1] for j in numeric) >= 0 or len(rows) == 1:
             break
-        found = index
+        if found is None or not _is_survey_row(rows[index]):
+            found = index
     if found is not None or told:
         return full[0] if found is None else found
     if numeric:
@@ -105,9 +112,13 @@ def _by_contents(
     return full[0] if len(rows) == 1 or 2 * recurring < len(first) else None
 
 
+def _is_survey_row(row: Row) -> bool:
+    return 2 * sum(1 for cell in row if SURVEY_CELL.fullmatch(cell)) > _filled(row)
+
+
 def _balance(runs: Iterable[Row]) -> int:
     """Numbers less words."""
-    cells = [cell for run in runs for cell in run if fold(cell) not in MISSING]
+    cells = [cell for run in runs for cell in run if fold(cell) not in MISSING and cell != "."]
     return 2 * sum(map(is_number, cells)) - len(cells)
 
 
@@ -135,7 +146,7 @@ def _aligned(names: Row, body: Sequence[Row], notes: list[Note]) -> Row:
     firsts = [row[0] for row in body]
     if (
         width == len(names) + 1 > 2
-        and len(set(firsts)) == len(firsts) > 5
+        and len(set(firsts)) == len(firsts) >= _FEWEST_ROW_NAMES
         and _like_row_names(firsts)
     ):
         message = "The header is one name short, so the first column is taken for row names."
@@ -146,5 +157,7 @@ def _aligned(names: Row, body: Sequence[Row], notes: list[Note]) -> Row:
 
 def _like_row_names(cells: Sequence[str]) -> bool:
     if all(cell.isascii() and cell.isdigit() and len(cell) < 18 for cell in cells):
-        return len(cells) > 20 or all(int(c) - int(cells[0]) == i for i, c in enumerate(cells))
+        return len(cells) > _SAMPLED_ROWS or all(
+            int(c) - int(cells[0]) == i for i, c in enumerate(cells)
+        )
     return not any(map(is_number, cells))

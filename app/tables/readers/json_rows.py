@@ -1,5 +1,7 @@
 """JSON rows, as lists or as objects, to tables."""
 
+import re
+from codecs import BOM_UTF8
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -15,6 +17,11 @@ from app.tables.names import Header, loose, named, unnamed
 from app.tables.table import Provenance, Table, from_columns, rows_per_table
 
 MAX_FIELDS = 100
+"""More than any call has options, so one of these is unknown and is named in the refusal."""
+
+_BETWEEN_VALUES = re.compile(rb"\n(?:(?<=[}\]]\n)|(?<=[}\]][\r ]\n))(?=\s*+[{\[])")
+"""Inside one JSON value a comma would stand here."""
+_OBJECT_LINES = re.compile(rb"\s*+\{.*\}[ \r]?\n\s*+\{")
 
 
 @dataclass(slots=True)
@@ -22,25 +29,36 @@ class JsonRows:
     """`features`, still in the parser's own form, where a number is not yet a Python object."""
 
     rows: Any
-    brackets: int
-    """At least as many arrays as it holds, itself included."""
+    brackets: int | None
+    """At least as many arrays as it holds, itself included, where they were counted."""
     max_cells: int
 
 
 def parse_json(body: bytes) -> simdjson.Object:
-    try:
-        document = simdjson.Parser().parse(body)
-    except (ValueError, RuntimeError):
-        raise _syntax_error(body) from None
-    if not isinstance(document, simdjson.Object):
-        detail = 'The body must be a JSON object, such as {"features": [[1, 2]]}.'
-        raise BadInputError("invalid_json", detail)
-    return document
+    return _as_object(_parse(body))
+
+
+def parse_lines(body: bytes) -> Any:
+    """The list of the values in a body that has one a line, or only one."""
+    return _parse(b"[" + _BETWEEN_VALUES.sub(b",\n", body.removeprefix(BOM_UTF8)) + b"]")
+
+
+def read_lines(body: bytes, max_cells: int) -> dict[str, Any]:
+    """As `read_fields`, for JSON Lines."""
+    return {"features": JsonRows(parse_lines(body), None, max_cells)}
 
 
 def read_fields(body: bytes, max_cells: int) -> dict[str, Any]:
-    """A body's fields as Python values, but for `features`."""
-    document = parse_json(body)
+    """A body's fields as Python values, but for `features`. Bare rows are that field."""
+    try:
+        document = _parse(body)
+    except BadInputError:
+        if _OBJECT_LINES.match(body):
+            return read_lines(body, max_cells)
+        raise
+    if isinstance(document, simdjson.Array):
+        return {"features": JsonRows(document, _brackets(body), max_cells)}
+    document = _as_object(document)
     fields: dict[str, Any] = {}
     arrays = 0
     for name in islice(document, MAX_FIELDS):
@@ -54,6 +72,20 @@ def read_fields(body: bytes, max_cells: int) -> dict[str, Any]:
     if fields.get("features") is not None:
         fields["features"] = JsonRows(fields["features"], _brackets(body) - arrays, max_cells)
     return fields
+
+
+def _parse(body: bytes) -> Any:
+    try:
+        return simdjson.Parser().parse(body)
+    except (ValueError, RuntimeError):
+        raise _syntax_error(body) from None
+
+
+def _as_object(document: Any) -> simdjson.Object:
+    if not isinstance(document, simdjson.Object):
+        detail = 'The body must be a JSON object, such as {"features": [[1, 2]]}.'
+        raise BadInputError("invalid_json", detail)
+    return document
 
 
 def read_rows(features: JsonRows) -> list[Table]:

@@ -1,9 +1,32 @@
 """Cutting delimited text between rows, so that its pieces can be parsed side by side."""
 
+import io
 from collections.abc import Iterator
-from typing import TextIO
+from typing import BinaryIO, NamedTuple, TextIO
 
 from app.tables.readers.dialect import LONGEST_LINE, read_line
+
+
+class Span(NamedTuple):
+    """The bytes of some whole rows."""
+
+    start: int
+    size: int
+    lines_before: int
+    """Below the header."""
+
+
+def keeps_ascii(encoding: str) -> bool:
+    """Whether a byte that looks like a quote, a separator or a line break always is one."""
+    return encoding.startswith(("utf-8", "ascii", "cp125", "iso8859"))
+
+
+def spans(stream: BinaryIO, separator: str, skipped_lines: int, size: int) -> Iterator[Span]:
+    text = io.TextIOWrapper(stream, "latin-1", newline="")  # a character for each byte
+    start, lines = sum(len(read_line(text)) for _ in range(skipped_lines)), 0
+    for piece in pieces(text, separator, size):
+        yield Span(start, len(piece), lines)
+        start, lines = start + len(piece), lines + (piece.count("\n") or piece.count("\r"))
 
 
 def pieces(text: TextIO, separator: str, size: int) -> Iterator[str]:
