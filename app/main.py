@@ -39,7 +39,7 @@ def create_app(settings: Settings) -> FastAPI:
         logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
         logging.getLogger("logitd").setLevel(logging.INFO)
         _stop_with_the_supervisor()
-        service.pool.warm()
+        service.pool.open()
         settle_memory()
         with threadpool_limits(1):  # a worker is one core's worth; more cores take more workers
             yield
@@ -56,7 +56,7 @@ def create_app(settings: Settings) -> FastAPI:
         exception_handlers=dict.fromkeys((HTTPException, RequestValidationError), errors.handle),
         swagger_ui_parameters={"validatorUrl": None},
     )
-    app.state.server = Server(service, metrics, settings.max_body)
+    app.state.server = Server(service, metrics)
     for module in (training, scoring, v2, web, models, status):
         app.include_router(module.router)
     web.mount_files(app)

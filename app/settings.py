@@ -15,6 +15,10 @@ from app.options import Schema, parse
 PREFIX = "LOGITD_"
 
 Positive = Annotated[int, Field(ge=1)]
+Seconds = Annotated[float, Field(gt=0)]
+
+WAITING_BODIES = 8
+"""Room for the batches that run at once, a training, and a few that wait."""
 
 
 class Settings(Schema):
@@ -39,7 +43,13 @@ class Settings(Schema):
     max_queued_jobs: Annotated[int, Field(ge=0)] = 32
     """How many trainings may wait for their turn."""
     max_memory_mb: Positive = 8192
-    """The most memory that one training or one large batch may take."""
+    """The most memory that all the service's processes may take together."""
+    max_waiting_mb: Positive | None = None
+    """The most that uploads may hold until their work is done: eight times the largest body."""
+    max_training_seconds: Seconds = 21_600
+    """A longer training fails, and the queue moves on."""
+    max_stall_seconds: Seconds = 60
+    """An upload that sends nothing for this long gets 408."""
     memory_budget_mb: Annotated[int, Field(ge=0)] = 1024
     """`source` data up to this size as float64 is loaded once; more is streamed in each pass."""
     model_cache_mb: Positive = 256
@@ -54,6 +64,10 @@ class Settings(Schema):
         return self.max_body_mb * MB
 
     @property
+    def max_waiting(self) -> int:
+        return (self.max_waiting_mb or WAITING_BODIES * self.max_body_mb) * MB
+
+    @property
     def max_memory(self) -> int:
         return self.max_memory_mb * MB
 
@@ -64,7 +78,9 @@ def from_environment() -> Settings:
     return parse(Settings, {name: value for name, value in values.items() if value})
 
 
-def metrics_folder() -> Path:
+def shared_folder() -> Path:
     """Where the workers of one server keep their counts. They inherit its random `authkey`."""
     secret = hashlib.sha256(multiprocessing.current_process().authkey).hexdigest()
-    return Path(tempfile.gettempdir()) / f"logitd-metrics-{secret[:24]}"
+    folder = Path(tempfile.gettempdir()) / f"logitd-{secret[:24]}"
+    folder.mkdir(mode=0o700, exist_ok=True)
+    return folder

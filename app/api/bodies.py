@@ -2,7 +2,6 @@
 
 import asyncio
 import re
-import tempfile
 import zlib
 from collections.abc import AsyncGenerator, AsyncIterator, Mapping
 from urllib.parse import parse_qsl
@@ -12,21 +11,13 @@ from starlette.datastructures import UploadFile
 from starlette.formparsers import MultiPartException, MultiPartParser
 from starlette.requests import ClientDisconnect
 
-from app.disk import close_aside
+from app.api.exchange import CHUNK, server_of
+from app.api.media import FILE_TYPES, FORM, JSON
 from app.errors import BadInputError, WrongTypeError, quote
+from app.jobs.spool import Spool
 from app.limits import MAX_FIELD_BYTES, MAX_FORM_FIELDS, check_body
 from app.service.calls import INLINE_BYTES, Call
 from app.service.service import Submission
-
-JSON = "application/json"
-FORM = "multipart/form-data"
-FILE_TYPES = (
-    "text/csv",
-    "text/tab-separated-values",
-    "application/vnd.apache.parquet",
-    "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
-)
-CHUNK = 1 << 16
 
 _CHARSET = re.compile(rb'charset="?([\w.-]+)', re.IGNORECASE)
 _GZIP = b"\x1f\x8b"
@@ -34,16 +25,17 @@ _GZIP = b"\x1f\x8b"
 Query = list[tuple[str, str]]
 
 
-async def receive_table(request: Request, limit: int, extras: Mapping[str, str]) -> Submission:
+async def receive_table(request: Request) -> Submission:
+    extras = request.path_params
     headers, text = request.scope["logitd.headers"], request.scope["query_string"]
     query: Query = parse_qsl(text.decode(errors="replace"), keep_blank_values=True) if text else []
     kind = headers.get(b"content-type", b"").partition(b";")[0].strip().lower().decode("latin-1")
     if kind.startswith("text/") and (charset := _CHARSET.search(headers[b"content-type"])):
         query += [] if "encoding" in dict(query) else [("encoding", charset[1].decode())]
     if kind == JSON or kind in FILE_TYPES:
-        return await receive(request, limit, Call(kind == JSON, query, b"", extras))
+        return await receive(request, Call(kind == JSON, query, b"", extras))
     if kind == FORM:
-        return await _receive_form(request, limit, query, extras)
+        return await _receive_form(request, query)
     has_body = headers.get(b"content-length", b"0") != b"0" or b"transfer-encoding" in headers
     if not has_body and any(name == "source" for name, _ in query):
         return Submission(Call(True, query, b"{}", extras))
@@ -54,9 +46,10 @@ async def receive_table(request: Request, limit: int, extras: Mapping[str, str])
     raise WrongTypeError("unsupported_type", detail)
 
 
-async def receive(request: Request, limit: int, call: Call) -> Submission:
+async def receive(request: Request, call: Call, limit: int | None = None) -> Submission:
     """The call with its body."""
-    headers = request.scope["logitd.headers"]
+    headers, service = request.scope["logitd.headers"], server_of(request).service
+    limit = limit or service.settings.max_body
     check_body(int(headers.get(b"content-length", 0)), limit)
     first = await request.receive()
     body = first.get("body", b"")
@@ -69,7 +62,8 @@ async def receive(request: Request, limit: int, call: Call) -> Submission:
     ):
         call.body = body
         return Submission(call)
-    return await _gather(_unpacked(_chunks(request, first), limit, _is_packed(headers)), call)
+    chunks = _unpacked(_chunks(request, first), limit, _is_packed(headers))
+    return await _gather(chunks, call, service.new_spool())
 
 
 async def _chunks(
@@ -126,23 +120,30 @@ async def _unpacked(
         raise BadInputError("unreadable_body", "The gzipped body is cut short.")
 
 
-async def _gather(chunks: AsyncIterator[bytes], call: Call) -> Submission:
-    held = await _take(chunks)
-    if sum(map(len, held)) <= INLINE_BYTES:
-        call.body = b"".join(held)
-        return Submission(call)
-    spool = tempfile.TemporaryFile()  # noqa: SIM115 - the submission's receiver closes it
+async def _gather(chunks: AsyncIterator[bytes], call: Call, spool: Spool) -> Submission:
+    chunks = _counted(chunks, spool)
     try:
+        held = await _take(chunks)
+        if spool.size <= INLINE_BYTES:
+            call.body = b"".join(held)
+            spool.close()
+            return Submission(call)
         while held:  # a thread writes one megabyte while the next one arrives
-            writing = asyncio.get_running_loop().run_in_executor(None, spool.writelines, held)
+            writing = asyncio.get_running_loop().run_in_executor(None, spool.write, held)
             try:
                 held = await _take(chunks)
             finally:
                 await writing
     except BaseException:
-        close_aside(spool)
+        spool.close()
         raise
     return Submission(call, spool)
+
+
+async def _counted(chunks: AsyncIterator[bytes], spool: Spool) -> AsyncGenerator[bytes]:
+    async for chunk in chunks:
+        spool.reserve(len(chunk))
+        yield chunk
 
 
 async def _take(chunks: AsyncIterator[bytes]) -> list[bytes]:
@@ -155,12 +156,12 @@ async def _take(chunks: AsyncIterator[bytes]) -> list[bytes]:
     return held
 
 
-async def _receive_form(
-    request: Request, limit: int, query: Query, extras: Mapping[str, str]
-) -> Submission:
-    headers = request.scope["logitd.headers"]
+async def _receive_form(request: Request, query: Query) -> Submission:
+    headers, service = request.scope["logitd.headers"], server_of(request).service
+    limit = service.settings.max_body
     check_body(int(headers.get(b"content-length", 0)), limit)
-    stream = _unpacked(_chunks(request), limit, _is_packed(headers))
+    tally = service.new_spool()  # of what the parser keeps in a file of its own
+    stream = _counted(_unpacked(_chunks(request), limit, _is_packed(headers)), tally)
     try:
         form = await MultiPartParser(
             request.headers,
@@ -172,6 +173,8 @@ async def _receive_form(
     except (MultiPartException, ValueError, LookupError) as error:
         why = error.message if isinstance(error, MultiPartException) else "It is malformed."
         raise BadInputError("unreadable_body", f"The form cannot be read. {why}") from None
+    finally:
+        tally.close()
     try:
         file = form.get("file")
         if not isinstance(file, UploadFile):
@@ -182,9 +185,8 @@ async def _receive_form(
             (name, value) for name, value in form.multi_items() if isinstance(value, str) and value
         ]
         is_json = (file.filename or "").lower().removesuffix(".gz").endswith(".json")
-        return await _gather(
-            _unpacked(_upload(file), limit, False), Call(is_json, query, b"", extras)
-        )
+        call = Call(is_json, query, b"", request.path_params)
+        return await _gather(_unpacked(_upload(file), limit, False), call, service.new_spool())
     finally:
         await form.close()
 

@@ -2,18 +2,23 @@
 
 import asyncio
 import os
-from collections.abc import AsyncIterator
-from typing import IO, Annotated, NamedTuple
+from collections.abc import AsyncIterator, Awaitable, Sequence
+from typing import IO, Annotated, NamedTuple, TypeVar
 
 from fastapi import Request, Response
 from fastapi.responses import StreamingResponse
+from starlette.requests import ClientDisconnect
 
-from app.api.bodies import CHUNK, JSON
+from app.api.media import JSON
 from app.api.metrics import Metrics
 from app.api.openapi import path_field
 from app.disk import close_aside
-from app.service.calls import INLINE_BYTES
-from app.service.service import Service, Submission, Task
+from app.service.calls import Chunk, Extent, Task, size_of
+from app.service.service import Service, Submission
+
+R = TypeVar("R")
+
+CHUNK = 1 << 16
 
 ModelPath = Annotated[str, path_field("model")]
 VersionPath = Annotated[int, path_field("version")]
@@ -22,7 +27,6 @@ VersionPath = Annotated[int, path_field("version")]
 class Server(NamedTuple):
     service: Service
     metrics: Metrics
-    max_body: int
 
 
 def server_of(request: Request) -> Server:
@@ -34,31 +38,56 @@ def json_response(body: bytes, status: int = 200, location: str | None = None) -
     return Response(body, status, {"Location": location} if location else None, JSON)
 
 
-async def respond(server: Server, task: Task | str, submission: Submission) -> Response:
-    """A task that is given by name, as `module:function`, always runs in a helper."""
-    reply = None if isinstance(task, str) else server.service.try_inline(task, submission)
-    if reply:
-        response = Response(b"".join(reply.chunks), 200, reply.headers, reply.media_type)
-    else:
-        name = task if isinstance(task, str) else f"{task.__module__}:{task.__name__}"
-        reply, file = await server.service.in_helper(name, submission)
-        size = file.seek(0, os.SEEK_END)
-        file.seek(0)
-        if size <= INLINE_BYTES:
-            with file:
-                response = Response(file.read(), 200, reply.headers, reply.media_type)
-        else:
-            headers = {**(reply.headers or {}), "Content-Length": str(size)}
-            response = StreamingResponse(_stream(file), 200, headers, reply.media_type)
+async def respond(
+    request: Request, task: Task, submission: Submission, *, light: bool = False
+) -> Response:
+    """A task that is `light` needs no library of the helpers', and is first tried in the worker."""
+    service, metrics = server_of(request)
+    reply, file = service.try_inline(task, submission) if light else None, None
+    if reply is None:
+        try:
+            reply, file = await while_connected(request, service.in_helper(task, submission))
+        finally:
+            if submission.spool:
+                submission.spool.close()
     if reply.usage:
-        server.metrics.count_rows(reply.usage)
-    return response
+        metrics.count_rows(reply.usage)
+    if file and any(isinstance(chunk, Extent) for chunk in reply.chunks):
+        headers = {**(reply.headers or {}), "Content-Length": str(size_of(reply.chunks))}
+        return StreamingResponse(_stream(reply.chunks, file), 200, headers, reply.media_type)
+    if file:
+        file.close()
+    body = b"".join(reply.chunks)  # type: ignore[arg-type]
+    return Response(body, 200, reply.headers, reply.media_type)
 
 
-async def _stream(file: IO[bytes]) -> AsyncIterator[bytes]:
+async def while_connected(request: Request, work: Awaitable[R]) -> R:
+    """The work's result. It is cancelled if the caller goes, whose body must have been read."""
+
+    async def departure() -> None:
+        while (await request.receive())["type"] != "http.disconnect":
+            pass
+
+    working, gone = asyncio.ensure_future(work), asyncio.create_task(departure())
     try:
-        while chunk := file.read(2 * CHUNK):
-            yield chunk
-            await asyncio.sleep(0)
+        await asyncio.wait((working, gone), return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        gone.cancel()
+        if working.cancel():
+            await asyncio.wait([working])
+    if working.cancelled():
+        raise ClientDisconnect
+    return working.result()
+
+
+async def _stream(chunks: Sequence[Chunk], file: IO[bytes]) -> AsyncIterator[bytes]:
+    try:
+        for chunk in chunks:
+            if isinstance(chunk, bytes):
+                yield chunk
+                continue
+            for done in range(0, chunk.size, 2 * CHUNK):
+                yield os.pread(file.fileno(), min(2 * CHUNK, chunk.size - done), chunk.start + done)
+                await asyncio.sleep(0)
     finally:
         close_aside(file)

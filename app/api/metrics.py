@@ -11,7 +11,7 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.multiprocess import MultiProcessCollector
 
 from app.service.calls import Usage
-from app.settings import metrics_folder
+from app.settings import shared_folder
 
 _FOLDER = "PROMETHEUS_MULTIPROC_DIR"
 _METHODS = frozenset(("GET", "HEAD", "POST", "PUT", "DELETE", "OPTIONS"))
@@ -21,8 +21,7 @@ _BUCKETS = (0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.5, 2.5, 1
 class Metrics:
     def __init__(self) -> None:
         if multiprocessing.parent_process() and _FOLDER not in os.environ:
-            metrics_folder().mkdir(mode=0o700, exist_ok=True)
-            os.environ[_FOLDER] = str(metrics_folder())
+            os.environ[_FOLDER] = str(shared_folder())
             values.ValueClass = values.get_value_class()  # type: ignore[no-untyped-call]
         self.registry = registry = CollectorRegistry()
         request, version = ["route", "method", "status"], ["model", "version"]

@@ -53,7 +53,7 @@ def curves(request: Request, model: ModelPath, version: VersionPath) -> Response
 async def promote(request: Request) -> Response:
     """Promote a version, or roll back to one. Every worker serves it once this has answered."""
     try:
-        call = (await receive(request, MB, Call(True, (), b"", {}))).call
+        call = (await receive(request, Call(True, (), b"", {}), MB)).call
     except TooLargeError as error:
         detail = 'The body is larger than 1 MB. It need only be like {"version": 1}.'
         raise TooLargeError(error.code, detail) from None

@@ -6,7 +6,7 @@ from fastapi import FastAPI, Path
 from pydantic import BaseModel
 
 from app.api.access import is_open
-from app.api.bodies import FILE_TYPES, FORM, JSON
+from app.api.media import FILE_TYPES, FORM, JSON
 from app.options import IN_BODY_ONLY
 
 _FILE = {

@@ -4,16 +4,16 @@ from fastapi import APIRouter, Request, Response
 
 from app.api.bodies import receive_table
 from app.api.errors import documented
-from app.api.exchange import respond, server_of
+from app.api.exchange import respond
+from app.api.media import wants_csv
 from app.api.openapi import takes
 from app.model.description import Evaluation
 from app.service import scoring
 from app.service.preview import Preview
+from app.service.preview import preview as preview_table
 from app.service.schemas import EvaluateRequest, Prediction, PredictRequest, WithRows
 
 router = APIRouter(tags=["predicting"])
-
-_AS_CSV = {"accept": "csv"}
 
 
 @router.post(
@@ -30,11 +30,9 @@ _AS_CSV = {"accept": "csv"}
 )
 async def predict(request: Request) -> Response:
     """Each row's class and probabilities; as CSV with `Accept: text/csv`."""
-    server, accept = server_of(request), request.scope["logitd.headers"].get(b"accept", b"")
-    submission = await receive_table(
-        request, server.max_body, _AS_CSV if _wants_csv(accept) else {}
-    )
-    return await respond(server, scoring.predict, submission)
+    as_csv = wants_csv(request.scope["logitd.headers"].get(b"accept", b""))
+    task = scoring.predict_as_csv if as_csv else scoring.predict
+    return await respond(request, task, await receive_table(request), light=True)
 
 
 @router.post(
@@ -47,9 +45,7 @@ async def predict(request: Request) -> Response:
 )
 async def evaluate(request: Request) -> Response:
     """How well a version does on a labelled table, say before it is promoted."""
-    server = server_of(request)
-    submission = await receive_table(request, server.max_body, request.path_params)
-    return await respond(server, "app.service.scoring:evaluate", submission)
+    return await respond(request, scoring.evaluate, await receive_table(request))
 
 
 @router.post(
@@ -60,11 +56,4 @@ async def evaluate(request: Request) -> Response:
 )
 async def preview(request: Request) -> Response:
     """A table's columns as training would read them, going by its first rows."""
-    server = server_of(request)
-    submission = await receive_table(request, server.max_body, {})
-    return await respond(server, "app.service.preview:preview", submission)
-
-
-def _wants_csv(accept: bytes) -> bool:
-    """Whether CSV is named, and ahead of JSON."""
-    return b"text/csv" in accept.lower().partition(b"application/json")[0]
+    return await respond(request, preview_table, await receive_table(request))

@@ -1,15 +1,16 @@
 """Routes that train, at once or as a job."""
 
 import asyncio
-from typing import Annotated, Any
+from typing import Annotated
 
 from fastapi import APIRouter, Path, Request, Response
 
 from app.api.bodies import receive_table
 from app.api.errors import documented
-from app.api.exchange import json_response, server_of
+from app.api.exchange import json_response, server_of, while_connected
 from app.api.openapi import takes
 from app.errors import LogitdError
+from app.jobs.runner import Running
 from app.jobs.store import Job
 from app.model.description import Description
 from app.options import Schema
@@ -51,12 +52,21 @@ class JobList(Schema):
     openapi_extra=_TAKES,
 )
 async def train(request: Request) -> Response:
-    """Fit a model to a labelled table, store it as the next version, and describe it."""
-    _, task = await _submit(request)
-    outcome = await asyncio.shield(task)
+    """Fit a model to a labelled table, store it as the next version, and describe it.
+
+    It is cancelled if the caller leaves; /jobs trains with nobody waiting.
+    """
+    service = server_of(request).service
+    job, running = await _submit(request)
+    try:
+        outcome = await while_connected(request, asyncio.shield(running))
+    finally:
+        if not running.done():
+            await service.abandon(job)
     if isinstance(outcome, LogitdError):
         raise outcome
     name, version, description = outcome
+    description = description or await asyncio.to_thread(service.describe, name, version)
     return json_response(description, 201, f"/models/{name}/versions/{version}")
 
 
@@ -86,7 +96,7 @@ def cancel_job(request: Request, key: JobPath) -> Job:
     return server_of(request).service.jobs.cancel(key)
 
 
-async def _submit(request: Request) -> tuple[Job, "asyncio.Task[Any]"]:
-    server = server_of(request)
-    server.service.jobs.check_room()  # before a long upload, and again after it
-    return await server.service.submit_training(await receive_table(request, server.max_body, {}))
+async def _submit(request: Request) -> tuple[Job, Running]:
+    service = server_of(request).service
+    service.jobs.check_room()  # before a long upload, and again after it
+    return await service.submit_training(await receive_table(request))

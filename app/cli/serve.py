@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 import uvicorn
 
-from app.settings import PREFIX, from_environment, metrics_folder
+from app.settings import PREFIX, from_environment, shared_folder
 
 SHUTDOWN_SECONDS = 25
 """For requests in flight; a little less than the 30 that orchestrators commonly allow."""
@@ -29,4 +29,4 @@ def serve(flags: Mapping[str, object]) -> None:
             timeout_graceful_shutdown=SHUTDOWN_SECONDS,
         )
     finally:
-        shutil.rmtree(metrics_folder(), ignore_errors=True)
+        shutil.rmtree(shared_folder(), ignore_errors=True)

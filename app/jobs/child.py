@@ -2,10 +2,10 @@
 
 import os
 import pickle
-import pkgutil
 import signal
 import socket
 import threading
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -22,30 +22,34 @@ def frame(message: object) -> bytes:
     return len(data).to_bytes(SIZE_BYTES) + data
 
 
-def main(descriptor: int, preload: str) -> None:
+def main(descriptor: int, prepare: Callable[[], None]) -> None:
     # The server decides when this ends, so that a signal to the group lets requests finish.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     threading.Thread(target=_exit_with_the_server, daemon=True).start()
-    pkgutil.resolve_name(preload)
+    prepare()
     settle_memory()
     with socket.socket(fileno=descriptor) as channel, suppress(OSError, EOFError):
         while True:
-            _, files, _, _ = socket.recv_fds(channel, 1, MOST_FILES)
-            with channel.makefile("rb") as stream:
-                size = int.from_bytes(stream.read(SIZE_BYTES))
-                name, arguments = pickle.loads(stream.read(size))  # noqa: S301 - from the server
-            channel.sendall(b".")  # from here on, the call may have had effects
-            outcome = _call(name, (*arguments, *files))
-            for file in files:
-                os.close(file)
-            channel.sendall(frame(outcome))
+            _serve(channel)
     os._exit(0)
 
 
-def _call(name: str, arguments: tuple[Any, ...]) -> object:
+def _serve(channel: socket.socket) -> None:
+    _, files, _, _ = socket.recv_fds(channel, 1, MOST_FILES)
+    with channel.makefile("rb") as stream:
+        size = int.from_bytes(stream.read(SIZE_BYTES))
+        work = pickle.loads(stream.read(size))  # noqa: S301 - from the server
+    channel.sendall(b".")  # from here on, the call may have had effects
+    outcome = _outcome(work, files)
+    for file in files:
+        os.close(file)
+    channel.sendall(frame(outcome))
+
+
+def _outcome(work: Callable[..., Any], files: list[int]) -> object:
     try:
-        return pkgutil.resolve_name(name)(*arguments)
+        return work(*files)
     except LogitdError as error:
         return error.with_traceback(None)
     except OSError as error:

@@ -1,146 +1,130 @@
 """Warm helper processes, which run one call at a time and can be stopped in the middle of it."""
 
 import asyncio
-import os
-import pickle
-import socket
-import subprocess
-import sys
+import time
 from collections.abc import Callable, Sequence
-from contextlib import suppress
-from typing import IO, Any
+from typing import IO, Any, NamedTuple, TypeVar
 
-import psutil
+from app.errors import LogitdError
+from app.jobs.budget import SHORTAGE_SECONDS, Budget
+from app.jobs.census import Census, Role, resident
+from app.jobs.process import Helper
+from app.limits import MB
 
-from app.errors import LogitdError, UnavailableError
-from app.jobs.child import SIZE_BYTES, frame
-from app.limits import MB, memory_error
+R = TypeVar("R")
 
-POLL_SECONDS = 0.05
+POLL_SECONDS = 0.02
 RETIRE_ABOVE = 1_024 * MB
 """A helper that still holds this much after a call is replaced, to hand the memory back."""
-
-# Blocks are spread over threads already; BLAS's own would only oversubscribe the cores.
-_ONE_THREAD = dict.fromkeys(
-    ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
-)
-
-
-class NotStartedError(UnavailableError):
-    """The helper was dead before it took the call, which another may therefore make."""
+MOST_IDLE = 3
+"""Enough for a training and two batches; more are left over from a rush."""
+SERVING_SECONDS = 0.25
+"""Helpers leave each worker a core for this long after a prediction, as more are likely."""
 
 
-class Helper:
-    def __init__(self, preload: str) -> None:
-        self.channel, theirs = socket.socketpair()
-        program = (
-            f"import sys; sys.path[:] = {sys.path!r}; "
-            f"from app.jobs.child import main; main({theirs.fileno()}, {preload!r})"
-        )
-        with theirs:
-            self.process = subprocess.Popen(  # noqa: S603 - our own program
-                [sys.executable, "-c", program],
-                stdin=subprocess.PIPE,
-                pass_fds=[theirs.fileno()],
-                env=os.environ | _ONE_THREAD,
-            )
-        self.channel.setblocking(False)
-        with suppress(OSError):  # requests come first, whatever a helper is doing
-            os.setpriority(os.PRIO_PROCESS, self.process.pid, 19)
-            if sys.platform == "linux":
-                os.sched_setscheduler(self.process.pid, os.SCHED_IDLE, os.sched_param(0))
+class Retry(NamedTuple):
+    """The call was not made, or was stopped for lack of memory."""
 
-    def memory(self) -> int:
-        try:
-            return int(psutil.Process(self.process.pid).memory_info().rss)
-        except psutil.Error:
-            return 0
-
-    async def call(self, name: str, arguments: Sequence[Any], files: Sequence[IO[bytes]]) -> Any:
-        failure: type[UnavailableError] = NotStartedError
-        try:
-            socket.send_fds(self.channel, [b"."], [file.fileno() for file in files])
-            await asyncio.get_running_loop().sock_sendall(self.channel, frame((name, arguments)))
-            await self._receive(1)
-            failure = UnavailableError
-            size = int.from_bytes(await self._receive(SIZE_BYTES))
-            return pickle.loads(await self._receive(size))  # noqa: S301 - from our own process
-        except (OSError, EOFError):
-            detail = "The process that did this work died, perhaps for lack of memory. Try again."
-            raise failure("process_died", detail) from None
-
-    async def _receive(self, size: int) -> bytearray:
-        data = bytearray()
-        while len(data) < size:
-            chunk = await asyncio.get_running_loop().sock_recv(
-                self.channel, min(size - len(data), MB)
-            )
-            if not chunk:
-                raise EOFError
-            data += chunk
-        return data
-
-    def stop(self) -> None:
-        self.process.kill()
-        self.process.communicate()
-        self.channel.close()
+    expected: int
 
 
 class Pool:
     """Starts helpers as they are needed; its callers bound how many calls run at once."""
 
-    def __init__(self, preload: str, max_memory: int) -> None:
-        self.preload, self.max_memory = preload, max_memory
+    def __init__(self, prepare: Callable[[], None], census: Census, max_memory: int) -> None:
+        self.prepare, self.census, self.budget = prepare, census, Budget(census, max_memory)
         self.idle: list[Helper] = []
 
-    def warm(self) -> None:
-        if not self.idle:
-            self.idle.append(Helper(self.preload))
+    def open(self) -> None:
+        self._warm()
+        self._minder = asyncio.create_task(self._mind_the_idle())
 
-    def close(self) -> None:
-        while self.idle:
-            self.idle.pop().stop()
+    async def close(self) -> None:
+        self._minder.cancel()
+        await self._retire_idle()
 
     async def run(
         self,
-        name: str,
-        arguments: Sequence[Any],
+        work: Callable[..., R],
         files: Sequence[IO[bytes]],
+        expected: int,
         check: Callable[[], None] = lambda: None,
-    ) -> Any:
-        """Call `module:function` with the arguments and then the files' descriptors.
+    ) -> R:
+        """Call `work` with the files' descriptors, once `expected` bytes of memory are free.
 
-        `check` is called while it runs, and may raise to stop it.
+        It may be stopped and called again. `check` is called meanwhile, and may raise to end it.
         """
-        for _ in range(len(self.idle)):  # an idle helper can die at any moment
-            with suppress(NotStartedError):
-                return await self._attempt(name, arguments, files, check)
-        return await self._attempt(name, arguments, files, check)
+        outcome: Any = Retry(expected)
+        while isinstance(outcome, Retry):
+            while not (helper := self._claim(outcome.expected)):
+                check()
+                await asyncio.sleep(POLL_SECONDS)
+            outcome = await self._attempt(helper, work, files, check)
+        if isinstance(outcome, LogitdError):
+            raise outcome
+        result: R = outcome
+        return result
+
+    def _claim(self, expected: int) -> Helper | None:
+        if not self.idle and self.budget.has_room(expected):
+            self._warm()
+        with self.census.locked():
+            if not (self.idle and self.budget.has_room(expected)):
+                return None
+            entry = self.idle[-1].entry
+            entry.role, entry.busy_since, entry.expected = Role.BUSY, time.monotonic(), expected
+        return self.idle.pop()
 
     async def _attempt(
         self,
-        name: str,
-        arguments: Sequence[Any],
+        helper: Helper,
+        work: Callable[..., Any],
         files: Sequence[IO[bytes]],
         check: Callable[[], None],
     ) -> Any:
-        self.warm()
-        helper = self.idle.pop()
-        call, reusable = asyncio.ensure_future(helper.call(name, arguments, files)), False
+        entry, calls, reusable = helper.entry, helper.calls, False
+        fresh = not calls and helper.process.poll() is None
+        call = asyncio.ensure_future(helper.call(work, files))
         try:
-            while not (await asyncio.wait([call], timeout=POLL_SECONDS))[0]:
+            while not call.done():
+                helper.spare_cores(self._serving_workers())
+                if (await asyncio.wait([call], timeout=POLL_SECONDS))[0]:
+                    break
                 check()
-                if helper.memory() > self.max_memory:
-                    raise memory_error(self.max_memory)
-            outcome = call.result()
-            reusable = helper.memory() < min(RETIRE_ABOVE, self.max_memory // 2)
+                if self.budget.must_give_way(entry):
+                    return Retry(max(entry.expected, 2 * resident(entry.pid)))
+                if self.budget.is_short():
+                    await self._retire_idle()
+            if helper.calls == calls and not fresh:  # it had died while it was idle
+                return Retry(entry.expected)
+            reusable = 0 < resident(entry.pid) < min(RETIRE_ABOVE, self.budget.limit // 2)
+            return call.result()
         finally:
-            if reusable:
+            if reusable and len(self.idle) < MOST_IDLE:
+                entry.role = Role.IDLE
                 self.idle.append(helper)
             else:
                 call.cancel()
-                self.warm()
-                await asyncio.to_thread(helper.stop)
-        if isinstance(outcome, LogitdError):
-            raise outcome
-        return outcome
+                await helper.stop()
+                if not self.budget.is_short():
+                    self._warm()
+
+    def _serving_workers(self) -> int:
+        if time.monotonic() - self.census.board.served_at > SERVING_SECONDS:
+            return 0
+        return sum(entry.role == Role.WORKER for entry in self.census.entries())
+
+    def _warm(self) -> None:
+        if not self.idle:
+            self.idle.append(Helper(self.prepare, self.census))
+
+    async def _mind_the_idle(self) -> None:
+        """Another worker's call may need the memory that this one's idle helpers hold."""
+        while True:
+            await asyncio.sleep(SHORTAGE_SECONDS / 2)
+            if self.budget.is_short():
+                await self._retire_idle()
+
+    async def _retire_idle(self) -> None:
+        retired, self.idle = self.idle, []
+        await asyncio.gather(*(helper.stop() for helper in retired))

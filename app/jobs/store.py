@@ -2,6 +2,9 @@
 
 A job that is not finished has a ticket in `queue/`, locked by the worker that runs it. The oldest
 locked ticket has its turn. A ticket that nobody locks belongs to a worker that died.
+
+A job succeeds when the registry takes its version, with a receipt. Its own record says so a moment
+later, or, if it is killed in between, before the next job's receipt replaces that one.
 """
 
 import fcntl
@@ -9,10 +12,10 @@ import os
 import re
 import secrets
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO, Any, Literal
+from typing import IO, Any, Literal, TypeVar
 
 from pydantic import ValidationError
 
@@ -20,6 +23,8 @@ from app import disk
 from app.error_schema import Error
 from app.errors import BusyError, ConflictError, NotFoundError, quote
 from app.options import Schema
+
+R = TypeVar("R")
 
 KEPT_JOBS = 1_000
 KEPT_SECONDS = 7 * 24 * 3_600
@@ -53,7 +58,11 @@ def cancelled_error() -> ConflictError:
 
 
 class JobStore:
-    def __init__(self, models_dir: Path, max_queued: int) -> None:
+    def __init__(
+        self, models_dir: Path, max_queued: int, stored_by: Callable[[str, str], int | None]
+    ) -> None:
+        """`stored_by` asks the registry which version of a model a job stored."""
+        self.stored_by = stored_by
         self.folder = models_dir.absolute() / ".jobs"
         self.queue = self.folder / "queue"
         self.max_queued = max_queued
@@ -101,6 +110,10 @@ class JobStore:
         # The ticket is looked at first: a job's last state is written before its ticket goes.
         alive = bool(_ID.fullmatch(key)) and self._is_locked(key)
         job = self._read(key)
+        if not job.finished and job.model and (version := self.stored_by(job.model, key)):
+            return job.model_copy(
+                update={"state": "succeeded", "progress": 1.0, "version": version}
+            )
         if job.finished or alive:
             return job
         detail = "The service stopped, or its disk filled, before this job ended. Send it again."
@@ -120,8 +133,19 @@ class JobStore:
         return {"running": min(waiting, 1), "queued": max(waiting - 1, 0)}
 
     def update(self, key: str, **changes: Any) -> Job:
-        with self.unfinished(key) as job:
-            return self.change(job, **changes)
+        with self._unfinished(key) as job:
+            return self._change(job, **changes)
+
+    def succeed(self, key: str, model: str, store: Callable[[], R]) -> R:
+        """Call `store`, which leaves the job's receipt in the registry. A cancel has to wait."""
+        with self._unfinished(key) as job:
+            self._settle()
+            if job.model != model:
+                self._change(job, model=model)
+            result = store()
+            with suppress(OSError):  # the version is stored, and its caller must hear so
+                self._change(self.get(key))
+            return result
 
     def cancel(self, key: str) -> Job:
         self.get(key)
@@ -132,7 +156,7 @@ class JobStore:
             raise ConflictError("job_finished", detail) from None
 
     @contextmanager
-    def unfinished(self, key: str) -> Iterator[Job]:
+    def _unfinished(self, key: str) -> Iterator[Job]:
         """Holds off a cancel while the job changes, or while its model is stored."""
         with disk.locked(self.folder / ".lock"):
             job = self.get(key)
@@ -140,8 +164,7 @@ class JobStore:
                 raise cancelled_error()
             yield job
 
-    def change(self, job: Job, **changes: Any) -> Job:
-        """Within `unfinished`."""
+    def _change(self, job: Job, **changes: Any) -> Job:
         job = Job.model_validate(job.model_dump() | changes)
         self._write(job)
         if job.finished:
@@ -172,10 +195,17 @@ class JobStore:
         except FileNotFoundError:
             return False
 
+    def _settle(self) -> None:
+        """Write down how the jobs ended whose tickets were left behind."""
+        for key in _names(self.queue):
+            if not self._is_locked(key):
+                with suppress(NotFoundError):
+                    self._write(self.get(key))
+                (self.queue / key).unlink(missing_ok=True)
+
     def _prune(self) -> None:
+        self._settle()
         waiting, keys = set(self._waiting()), self._keys()
-        for key in set(_names(self.queue)) - waiting:
-            (self.queue / key).unlink()
         oldest = f"{time.time_ns() - KEPT_SECONDS * 10**9:016x}"
         for index, key in enumerate(keys):
             if key not in waiting and (key < oldest or index <= len(keys) - KEPT_JOBS):

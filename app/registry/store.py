@@ -36,6 +36,8 @@ class State(NamedTuple):
     live: int = 0
     versions: tuple[int, ...] = ()
     updated_at: str = ""
+    receipt: tuple[str, int] = ("", 0)
+    """The last job that stored a version, and that version."""
 
 
 class Loaded(NamedTuple):
@@ -100,13 +102,14 @@ class Registry:
             )
             raise UnavailableError("damaged_model", detail) from None
 
-    def add(self, name: str, stored: Stored, promote: bool) -> tuple[State, int]:
+    def add(self, name: str, stored: Stored, promote: bool, job: str = "") -> tuple[State, int]:
         data = file_format.dump(stored)
         disk.make_folder(self.folder / name)
         with self._changing(name) as state:
             version = state.last + 1
             live = version if promote or not state.live else state.live
             changed = state._replace(last=version, live=live, versions=(*state.versions, version))
+            changed = changed._replace(receipt=(job, version)) if job else changed
             try:
                 disk.write_atomically(self._path(name, version), data)
                 return self._commit(name, changed), version
@@ -114,6 +117,13 @@ class Registry:
                 if (self._read_state(name) or state).last < version:
                     self._path(name, version).unlink(missing_ok=True)
                 raise
+
+    def stored_by(self, name: str, job: str) -> int | None:
+        """The version that this job stored, until another job stores one."""
+        with suppress(UnavailableError):
+            if (state := self._read_state(name)) and state.receipt[0] == job:
+                return state.receipt[1]
+        return None
 
     def promote(self, name: str, version: int) -> tuple[State, int, Stored]:
         self.resolve(name, version)
@@ -187,9 +197,9 @@ class Registry:
 def _parse_state(data: bytes) -> State:
     fields = orjson.loads(data)
     numbers = tuple(map(int, fields["versions"]))
-    return State(
-        str(fields["id"]), int(fields["last"]), int(fields["live"]), numbers, fields["updated_at"]
-    )
+    last, live = int(fields["last"]), int(fields["live"])
+    job, version = fields.get("receipt", ("", 0))
+    return State(str(fields["id"]), last, live, numbers, fields["updated_at"], (job, version))
 
 
 def _unknown_model(name: str) -> NotFoundError:

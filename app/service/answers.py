@@ -1,21 +1,22 @@
-"""A model's answers for one table, before any interface gives them a form."""
+"""A model's answers for a table: the one way in which rows are scored."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
 from app.core.blocks import Floats, Ints
 from app.core.loss import class_probabilities, decide
-from app.errors import TooLargeError
+from app.core.sources import Source, total
+from app.errors import TooLargeError, no_rows_error
 from app.limits import MAX_REPLY_VALUES
 from app.model.explain import explain
 from app.model.fitted import Model
 from app.notes import Note, skipped_rows
 from app.options import PredictOptions
 from app.registry.store import Loaded
-from app.service.calls import INLINE_VALUES, Context, NeedsHelperError, Usage
+from app.service.calls import Chunk, Context, Reply, Usage
 from app.tables.schema.oddities import Oddities
 from app.tables.table import Table
 
@@ -51,6 +52,19 @@ class Answers:
     counts: Counts
 
 
+class Writer(Protocol):
+    """Gives answers the form of one interface. A reply is made of a few long lists."""
+
+    loaded: Loaded
+    options: PredictOptions
+
+    def write_rows(self, answers: Answers) -> list[bytes]:
+        """One table's share of each list."""
+
+    def finish(self, shares: Sequence[Sequence[Chunk]], notes: list[Note]) -> Reply:
+        """The reply, from every table's share of each list."""
+
+
 def answer(model: Model, table: Table, options: PredictOptions, keep: Mapping[str, int]) -> Answers:
     markers = model.schema.markers_with(options.missing_values)
     scored = model.score(table, markers)
@@ -70,17 +84,37 @@ def answer(model: Model, table: Table, options: PredictOptions, keep: Mapping[st
     return Answers(decisions, probabilities, scored.scores, explanations, kept, counts)
 
 
-def check_reply(context: Context, model: Model, rows: int, options: PredictOptions) -> None:
+def score(
+    context: Context,
+    writer: Writer,
+    tables: Source[Table] | list[Table],
+    rows: int,
+    keep: Mapping[str, int],
+    notes: Sequence[Note] = (),
+) -> Reply | None:
+    """Score about `rows` rows for any interface. None if the context has no room for the reply."""
+    (name, version, model), options = writer.loaded, writer.options
+    if _reply_values(model, rows, options) > context.room:
+        return None
+
+    def run(table: Table) -> tuple[list[list[Chunk]], Counts]:
+        answers = answer(model, table, options, keep)
+        written = [list(map(context.spill, writer.write_rows(answers)))] if table.rows else []
+        return written, answers.counts
+
+    written, counts = total(map(run, tables)) if isinstance(tables, list) else tables.sum(run)
+    if not written:
+        raise no_rows_error()
+    reply = writer.finish(list(zip(*written, strict=True)), [*notes, *counts.notes()])
+    reply.usage = Usage(name, version, model.classes.values, counts.predicted, counts.oddities)
+    return reply
+
+
+def _reply_values(model: Model, rows: int, options: PredictOptions) -> int:
     per_row = len(model.classes.values) + len(options.keep)
     if options.explain:
         per_row += _VALUES_PER_REASON * (1 + min(options.explain, len(model.schema.used)))
-    if context.inline and rows * per_row > INLINE_VALUES:
-        raise NeedsHelperError
     if rows * per_row > MAX_REPLY_VALUES:
         detail = f"The reply would pass the limit of {MAX_REPLY_VALUES:,} values. Send fewer rows."
         raise TooLargeError("reply_too_large", detail)
-
-
-def usage(loaded: Loaded, counts: Counts) -> Usage:
-    classes = loaded.model.classes.values
-    return Usage(loaded.name, loaded.version, classes, counts.predicted, counts.oddities)
+    return rows * per_row

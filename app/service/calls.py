@@ -1,13 +1,16 @@
 """What goes into a call and what comes out, whether it runs in the server or in a helper."""
 
+import io
+import math
 import os
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import BinaryIO, NamedTuple, TypeVar
 
 from app.core.sources import Part
+from app.disk import own_path, reopen
 from app.limits import MB
 from app.options import parse
 from app.registry.store import Registry
@@ -37,8 +40,16 @@ class Call:
     def read(self) -> bytes:
         if isinstance(self.body, bytes):
             return self.body
-        with _reopen(self.body) as stream:
-            return stream.read()
+        with self.open() as stream:
+            return stream.read(self.size)
+
+    def open(self) -> BinaryIO:
+        """Each stream has a position of its own."""
+        return io.BytesIO(self.body) if isinstance(self.body, bytes) else reopen(self.body)
+
+    @property
+    def size(self) -> int:
+        return len(self.body) if isinstance(self.body, bytes) else os.fstat(self.body).st_size
 
 
 @dataclass(slots=True)
@@ -50,9 +61,23 @@ class Usage:
     oddities: Oddities | None
 
 
+class Extent(NamedTuple):
+    """Bytes of a reply that wait in a file."""
+
+    start: int
+    size: int
+
+
+Chunk = bytes | Extent
+
+
+def size_of(chunks: Sequence[Chunk]) -> int:
+    return sum(chunk.size if isinstance(chunk, Extent) else len(chunk) for chunk in chunks)
+
+
 @dataclass(slots=True)
 class Reply:
-    chunks: Sequence[bytes]
+    chunks: Sequence[Chunk]
     media_type: str = "application/json"
     headers: Mapping[str, str] | None = None
     usage: Usage | None = None
@@ -62,20 +87,23 @@ class Context(NamedTuple):
     settings: Settings
     registry: Registry
     inline: bool
+    room: float
+    """The most values that a reply made here may have."""
+    spill: Callable[[bytes], Chunk] = bytes
+    """Takes a finished piece of the reply out of memory, if the reply is large."""
 
     @property
     def max_cells(self) -> int:
         return INLINE_VALUES if self.inline else self.settings.max_memory // 16
 
 
-class NeedsHelperError(Exception):
-    """The call turned out too large to finish in the server's own process."""
+Task = Callable[[Context, Call], Reply | None]
+"""Gives None if the reply would pass the context's room. A helper gets it by pickle."""
 
 
 def context_for(settings: Settings, *, inline: bool) -> Context:
-    return Context(
-        settings, _registry(settings.models_dir.absolute(), settings.model_cache_mb), inline
-    )
+    registry = _registry(settings.models_dir.absolute(), settings.model_cache_mb)
+    return Context(settings, registry, inline, INLINE_VALUES if inline else math.inf)
 
 
 @lru_cache(maxsize=1)
@@ -93,10 +121,8 @@ def open_rows(call: Call, request: WithRows, context: Context, expected: Collect
     if not call.is_json:
         from app.tables.readers.files import open_file  # noqa: PLC0415 - only helpers load the readers
 
-        assert isinstance(call.body, int)
-        size = os.fstat(call.body).st_size
-        limit, path = context.settings.max_body, _path(call.body)
-        file = File(partial(_reopen, call.body), size, max_unpacked=limit, path=path)
+        path = None if isinstance(call.body, bytes) else own_path(call.body)
+        file = File(call.open, call.size, max_unpacked=context.settings.max_body, path=path)
         return open_file(file, expected, request)
     tables = sent_tables(request)
 
@@ -114,13 +140,3 @@ def sent_tables(request: WithRows) -> list[Table]:
 
 def _same(table: Table) -> Table:
     return table
-
-
-def _path(descriptor: int) -> str:
-    return f"/dev/fd/{descriptor}"
-
-
-def _reopen(descriptor: int) -> BinaryIO:
-    stream = Path(_path(descriptor)).open("rb")  # noqa: SIM115 - the caller closes it
-    stream.seek(0)
-    return stream

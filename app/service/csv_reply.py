@@ -1,7 +1,8 @@
 """Predictions as CSV, a line per input row, in which no text can run as a formula."""
 
 import re
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from app.notes import Note, codes_of
 from app.options import PredictOptions
 from app.registry.store import Loaded
 from app.service.answers import Answers
+from app.service.calls import Chunk, Reply
 from app.service.json_reply import dumps
 from app.tables.schema.labels import label_text
 
@@ -19,35 +21,38 @@ _NUMBER = re.compile(r"\s*[+-][0-9]*[.,]?[0-9]+([.,][0-9]+)*([eE][+-]?[0-9]+)?%?
 _NEEDS_QUOTES = re.compile(r'[",;\t\r\n]')
 
 
-def write_rows(model: Model, answers: Answers, options: PredictOptions, *, alone: bool) -> Any:
-    if not len(answers.decisions):
-        return b""
-    labels = np.array([cell(label) for label in model.classes.values], object)
-    columns = [[cell(value) for value in column] for column in answers.kept.values()]
-    columns += [labels[answers.decisions].tolist(), _numbers(answers.probabilities)]
-    if options.scores:
-        columns.append(_numbers(answers.scores))
-    for place in range(_reasons(model, options)):
-        reasons = (row["contributions"][place : place + 1] for row in answers.explanations or ())
-        columns.append(
-            [f"{cell(r[0]['feature'])},{r[0]['contribution']}" if r else "," for r in reasons]
-        )
-    return ("\n".join(map(",".join, zip(*columns, strict=True))) + "\n").encode()
+@dataclass(slots=True)
+class CsvWriter:
+    loaded: Loaded
+    options: PredictOptions
 
+    def write_rows(self, answers: Answers) -> list[bytes]:
+        model, options = self.loaded.model, self.options
+        labels = np.array([cell(label) for label in model.classes.values], object)
+        columns = [[cell(value) for value in column] for column in answers.kept.values()]
+        columns += [labels[answers.decisions].tolist(), _numbers(answers.probabilities)]
+        if options.scores:
+            columns.append(_numbers(answers.scores))
+        for place in range(_reasons(model, options)):
+            rows = (row["contributions"][place : place + 1] for row in answers.explanations or ())
+            columns.append(
+                [f"{cell(r[0]['feature'])},{r[0]['contribution']}" if r else "," for r in rows]
+            )
+        return [("\n".join(map(",".join, zip(*columns, strict=True))) + "\n").encode()]
 
-def write(
-    loaded: Loaded, options: PredictOptions, pieces: list[Any], notes: list[Note]
-) -> tuple[list[bytes], str, dict[str, str]]:
-    classes = list(map(label_text, loaded.model.classes.values))
-    names = [*dict.fromkeys(options.keep), "prediction", *(f"probability_{v}" for v in classes)]
-    if options.scores:
-        names += ["score"] if len(classes) == 2 else [f"score_{v}" for v in classes]
-    for place in range(1, _reasons(loaded.model, options) + 1):
-        names += [f"reason_{place}", f"contribution_{place}"]
-    headers = {"Logitd-Version": str(loaded.version)}
-    if notes:
-        headers["Logitd-Notes"] = codes_of(notes)
-    return [(",".join(map(cell, names)) + "\n").encode(), *pieces], "text/csv", headers
+    def finish(self, shares: Sequence[Sequence[Chunk]], notes: list[Note]) -> Reply:
+        model, options = self.loaded.model, self.options
+        classes = list(map(label_text, model.classes.values))
+        names = [*dict.fromkeys(options.keep), "prediction", *(f"probability_{v}" for v in classes)]
+        if options.scores:
+            names += ["score"] if len(classes) == 2 else [f"score_{v}" for v in classes]
+        for place in range(1, _reasons(model, options) + 1):
+            names += [f"reason_{place}", f"contribution_{place}"]
+        headers = {"Logitd-Version": str(self.loaded.version)}
+        if notes:
+            headers["Logitd-Notes"] = codes_of(notes)
+        head = (",".join(map(cell, names)) + "\n").encode()
+        return Reply([head, *shares[0]], "text/csv", headers)
 
 
 def cell(value: object) -> str:

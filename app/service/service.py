@@ -2,42 +2,52 @@
 
 import asyncio
 import logging
+import math
 import tempfile
+import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import IO, Any
+from functools import partial
+from typing import IO
 
 from app.data.access import check_source
 from app.disk import close_aside
-from app.errors import TooLargeError
+from app.errors import LogitdError, TooLargeError
+from app.jobs.census import Census
 from app.jobs.pool import Pool
-from app.jobs.runner import Runner
+from app.jobs.runner import Runner, Running
+from app.jobs.spool import Spool
 from app.jobs.store import Job, JobStore
-from app.service.calls import Call, Context, NeedsHelperError, Reply, context_for, read_request
+from app.limits import MB
+from app.service import helper
+from app.service.calls import Call, Reply, Task, context_for, read_request
 from app.service.catalogue import describe
 from app.service.schemas import TrainRequest, check_training
 from app.settings import Settings
 
-CALLS_IN_HELPERS = 2
-"""So that a small file need not wait for a huge one."""
+LANES = (4 * MB, 64 * MB, math.inf)
+"""The most bytes in a body, and values in its reply, for each queue of calls to helpers. A call
+waits only for others of its own size: these take about 0.1 seconds, 2 seconds, and any time."""
+CALLS_IN_A_LANE = 2
+
+MEMORY_PER_BYTE = 5
+"""What a table that is held whole takes, for each byte of its body."""
+MEMORY_OF_A_PASS = 200 * MB
+"""What the few pieces take that are in memory while a file is scored."""
 
 log = logging.getLogger("logitd")
-
-Task = Callable[[Context, Call], Reply]
 
 
 @dataclass(slots=True)
 class Submission:
     call: Call
-    spool: IO[bytes] | None = None
+    spool: Spool | None = None
     """The body, where it is too large to hold in `call`."""
 
-    def file(self) -> IO[bytes]:
-        """The body in a file without a name, which leaves nothing behind after a crash."""
-        file = self.spool or tempfile.TemporaryFile()  # noqa: SIM115 - the caller closes it
-        file.write(self.call.read())
-        file.flush()
-        return file
+    @property
+    def size(self) -> int:
+        return self.spool.size if self.spool else self.call.size
 
 
 class Service:
@@ -46,46 +56,67 @@ class Service:
         self.settings = settings.model_copy(update={"api_key": None, "predict_key": None})
         self.context = context_for(self.settings, inline=True)
         self.registry = self.context.registry
-        self.jobs = JobStore(settings.models_dir, settings.max_queued_jobs)
-        self.pool = Pool("app.service.helper", settings.max_memory)
-        self.runner = Runner(self.jobs, self.pool, on_job_end)
-        self.helpers = asyncio.Semaphore(CALLS_IN_HELPERS)
+        self.census = Census()
+        self.jobs = JobStore(settings.models_dir, settings.max_queued_jobs, self.registry.stored_by)
+        self.pool = Pool(helper.prepare, self.census, settings.max_memory)
+        self.runner = Runner(self.jobs, self.pool, settings.max_training_seconds, on_job_end)
+        self.lanes = {room: asyncio.Semaphore(CALLS_IN_A_LANE) for room in LANES}
 
     async def close(self) -> None:
         await self.runner.close()
-        self.pool.close()
+        await self.pool.close()
+
+    def new_spool(self) -> Spool:
+        return Spool(self.census, self.settings.max_waiting)
 
     def try_inline(self, task: Task, submission: Submission) -> Reply | None:
         """The reply, if the call is small enough to make here without holding up others."""
         if submission.spool or not submission.call.is_json:
             return None
+        self.census.board.served_at = time.monotonic()
         try:
             return task(self.context, submission.call)
-        except (NeedsHelperError, TooLargeError):
+        except TooLargeError:  # for a worker; a helper has more room, and the last word
             return None
 
-    async def in_helper(self, task: str, submission: Submission) -> tuple[Reply, IO[bytes]]:
-        """The reply, with its bytes in a file that the caller closes."""
-        arguments = (self.settings, task, replace(submission.call, body=b""))
-        body, out = submission.file(), tempfile.TemporaryFile()  # noqa: SIM115
-        try:
-            async with self.helpers:
-                return await self.pool.run("app.service.helper:answer", arguments, [body, out]), out
-        except BaseException:
-            close_aside(out)
-            raise
-        finally:
-            close_aside(body)
+    async def in_helper(self, task: Task, submission: Submission) -> tuple[Reply, IO[bytes]]:
+        """The reply, and the file of its extents, which the caller closes."""
+        call, size, spool = submission.call, submission.size, submission.spool
+        expected = min(MEMORY_PER_BYTE * size, math.inf if call.is_json else MEMORY_OF_A_PASS)
+        for room in (room for room in LANES if size <= room):
+            async with self.lanes[room]:
+                work = partial(helper.answer, self.settings, task, call, room)
+                if answered := await self._answer(work, spool, int(expected)):
+                    return answered
+        raise AssertionError("The last lane has room for any reply.")
 
-    async def submit_training(self, submission: Submission) -> tuple[Job, "asyncio.Task[Any]"]:
-        call, body = submission.call, submission.file()
+    async def _answer(
+        self, work: Callable[..., Reply | None], body: Spool | None, expected: int
+    ) -> tuple[Reply, IO[bytes]] | None:
+        out, reply = tempfile.TemporaryFile(), None  # noqa: SIM115 - it may outlive this call
+        try:
+            reply = await self.pool.run(work, [out, body.file] if body else [out], expected)
+            return (reply, out) if reply else None
+        finally:
+            if not reply:
+                close_aside(out)
+
+    async def submit_training(self, submission: Submission) -> tuple[Job, Running]:
+        call, body = submission.call, submission.spool or self.new_spool()
         try:
             name = None if call.is_json and submission.spool else self._check_training(call)
+            if not submission.spool:
+                body.write([call.read()])
+            training = partial(helper.train, self.settings, replace(call, body=b""))
+            return await self.runner.submit(name, training, body, MEMORY_PER_BYTE * submission.size)
         except BaseException:
             body.close()
             raise
-        arguments = (self.settings, replace(call, body=b""))
-        return await self.runner.submit(name, "app.service.training:run_job", arguments, body)
+
+    async def abandon(self, job: Job) -> None:
+        """Cancel a job, unless it has ended."""
+        with suppress(LogitdError, OSError):
+            await asyncio.to_thread(self.jobs.cancel, job.id)
 
     def _check_training(self, call: Call) -> str | None:
         """Refuse at once what is plainly wrong, rather than in a job. Gives the model's name."""

@@ -2,13 +2,13 @@
 
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import replace
+from contextlib import contextmanager
 
 from app.core.solvers.minimise import Watch
 from app.core.sources import Part, Source, Streamed
 from app.data.folder import open_source
 from app.errors import UnavailableError
+from app.jobs.runner import Trained
 from app.jobs.store import JobStore
 from app.limits import MB, memory_error
 from app.options import TrainOptions, conflict
@@ -25,10 +25,9 @@ from app.tables.table import Table
 PROGRESS_SECONDS = 0.1
 
 
-def run_job(settings: Settings, call: Call, key: str, body: int) -> tuple[str, int, bytes]:
-    """The new version's name, number and description."""
-    context, call = context_for(settings, inline=False), replace(call, body=body)
-    jobs = JobStore(settings.models_dir, settings.max_queued_jobs)
+def run_job(settings: Settings, call: Call, key: str) -> Trained:
+    context = context_for(settings, inline=False)
+    jobs = JobStore(settings.models_dir, settings.max_queued_jobs, context.registry.stored_by)
     jobs.update(key, state="running")
     request = read_request(TrainRequest, call, context)
     check_training(request, call.is_json)
@@ -36,11 +35,10 @@ def run_job(settings: Settings, call: Call, key: str, body: int) -> tuple[str, i
     with _placement(settings, opened, request) as load:
         stored, promote = fit_version(context, opened, load, request, _reporter(jobs, key, name))
     release_memory(opened.size)
-    with jobs.unfinished(key) as job:
-        state, version = context.registry.add(name, stored, promote)
-        with suppress(OSError):  # the version is stored, and its caller must hear so
-            jobs.change(job, state="succeeded", progress=1, model=name, version=version)
-    return name, version, describe(name, state, version, stored)
+    state, version = jobs.succeed(
+        key, name, lambda: context.registry.add(name, stored, promote, key)
+    )
+    return Trained(name, version, describe(name, state, version, stored))
 
 
 def _open(context: Context, call: Call, request: TrainRequest) -> Opened:

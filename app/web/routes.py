@@ -9,9 +9,10 @@ from fastapi.responses import FileResponse
 from fastapi.staticfiles import StaticFiles
 
 from app.api.errors import documented
-from app.api.exchange import ModelPath, VersionPath, respond, server_of
+from app.api.exchange import ModelPath, VersionPath, respond
 from app.service.calls import Call
 from app.service.service import Submission
+from app.web.tasks import draw_plot
 
 router = APIRouter(tags=["page"])
 
@@ -52,4 +53,4 @@ async def plot(
 ) -> Response:
     """One picture of a version, as SVG; from held-out rows where there are such."""
     call = Call(True, (), b"", {"model": model, "version": str(version), "plot": plot})
-    return await respond(server_of(request), "app.web.plots:draw", Submission(call))
+    return await respond(request, draw_plot, Submission(call))

@@ -121,7 +121,7 @@ def test_sigterm_finishes_requests_in_flight(tmp_path, workers):
 
 def test_old_jobs_are_pruned_but_never_unfinished_ones(tmp_path, monkeypatch):
     monkeypatch.setattr(store, "KEPT_JOBS", 3)
-    jobs = store.JobStore(tmp_path, max_queued=5)
+    jobs = store.JobStore(tmp_path, 5, lambda *_: None)
     first, ticket = jobs.create("m")
     with ticket:
         for _ in range(6):

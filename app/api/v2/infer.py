@@ -1,5 +1,7 @@
 """One inference: the protocol's request in, the same answers as /predict's, its reply out."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import simdjson
@@ -9,11 +11,12 @@ from app.api.v2.schemas import Datatype, InferRequest, Parameters
 from app.api.v2.tensors import label_type, to_bytes, to_table
 from app.errors import BadInputError, NotFoundError, quote
 from app.limits import check_columns
-from app.notes import codes_of
+from app.notes import Note, codes_of
 from app.options import PredictOptions
-from app.service.answers import answer, check_reply, usage
-from app.service.calls import Call, Context, Reply
-from app.service.json_reply import dumps
+from app.registry.store import Loaded
+from app.service.answers import Answers, score
+from app.service.calls import Call, Chunk, Context, Reply, size_of
+from app.service.json_reply import dumps, items, member
 from app.tables.readers.json_rows import parse_json, plain
 
 HEADER_LENGTH = "Inference-Header-Content-Length"
@@ -22,55 +25,73 @@ _OUTPUTS = ("predictions", "probabilities")
 _TENSOR_FIELDS = ("name", "shape", "datatype", "parameters")
 
 
-def infer(context: Context, call: Call) -> Reply:
+def infer(context: Context, call: Call) -> Reply | None:
     loaded = context.registry.load(call.extras["model"], version_of(call.extras.get("version")))
-    body, model = call.read(), loaded.model
+    body = call.read()
     length = _header_length(call.extras.get("length"), len(body))
     request = _read(body[:length])
-    table = to_table(request.inputs, memoryview(body)[length:], model)
+    table = to_table(request.inputs, memoryview(body)[length:], loaded.model)
     parameters = request.parameters or Parameters()
+    outputs: dict[str, bool] = {
+        output.name: _is_binary(output.parameters, parameters) for output in request.outputs or ()
+    } or dict.fromkeys(_OUTPUTS, parameters.binary_data_output)
     options = PredictOptions(threshold=parameters.threshold)
-    check_reply(context, model, table.rows, options)
-    answers = answer(model, table, options, {})
+    writer = TensorWriter(loaded, options, request.id or "", table.rows, outputs)
+    return score(context, writer, [table], table.rows, {})
 
-    tensors: dict[str, tuple[Datatype, Any]] = {
-        "predictions": (label_type(model), model.labels[answers.decisions]),
-        "probabilities": ("FP64", answers.probabilities.T),
-    }
-    wanted: dict[str, Parameters | None] = {
-        output.name: output.parameters for output in request.outputs or ()
-    } or dict.fromkeys(_OUTPUTS)
-    outputs, blobs = [], []
-    for name, own in wanted.items():
-        datatype, values = tensors[name]
-        output: dict[str, Any] = {"name": name, "datatype": datatype, "shape": values.shape}
-        if (
-            parameters.binary_data_output
-            if own is None or own.binary_data is None
-            else own.binary_data
-        ):
-            blobs.append(to_bytes(values, datatype))
-            output["parameters"] = {"binary_data_size": len(blobs[-1])}
-        elif datatype == "BYTES":
-            output |= {"parameters": {"content_type": "str"}, "data": values.tolist()}
-        else:
-            output["data"] = values.ravel()
-        outputs.append(output)
-    about = {"classes": dumps(model.classes.values).decode()}
-    if notes := answers.counts.notes():
-        about["notes"] = codes_of(notes)
-    reply = {
-        "model_name": loaded.name,
-        "model_version": str(loaded.version),
-        "id": request.id or "",
-    }
-    head = dumps({**reply, "parameters": about, "outputs": outputs})
-    if blobs:
-        headers = {HEADER_LENGTH: str(len(head))}
-        return Reply(
-            [head, *blobs], "application/octet-stream", headers, usage(loaded, answers.counts)
-        )
-    return Reply([head], usage=usage(loaded, answers.counts))
+
+@dataclass(slots=True)
+class TensorWriter:
+    loaded: Loaded
+    options: PredictOptions
+    request_id: str
+    rows: int
+    outputs: dict[str, bool]
+    """Those that are wanted, and whether as binary."""
+
+    def write_rows(self, answers: Answers) -> list[bytes]:
+        lists = []
+        for name, binary in self.outputs.items():
+            labels = self.loaded.model.labels
+            values = labels[answers.decisions] if name == "predictions" else answers.probabilities.T
+            lists.append(
+                to_bytes(values, self._about(name)[0]) if binary else items(values.ravel())
+            )
+        return lists
+
+    def finish(self, shares: Sequence[Sequence[Chunk]], notes: list[Note]) -> Reply:
+        name, version, model = self.loaded
+        about = {"classes": dumps(model.classes.values).decode()}
+        if notes:
+            about["notes"] = codes_of(notes)
+        reply = {"model_name": name, "model_version": str(version), "id": self.request_id}
+        head: list[Chunk] = [dumps({**reply, "parameters": about})[:-1] + b',"outputs":[']
+        blobs: list[Chunk] = []
+        for (output, binary), own in zip(self.outputs.items(), shares, strict=True):
+            datatype, shape = self._about(output)
+            tensor: dict[str, Any] = {"name": output, "datatype": datatype, "shape": shape}
+            if binary:
+                blobs += own
+                head.append(dumps(tensor | {"parameters": {"binary_data_size": size_of(own)}}))
+            else:
+                if datatype == "BYTES":
+                    tensor["parameters"] = {"content_type": "str"}
+                head += [*member(dumps(tensor)[:-1] + b',"data":', own), b"}"]
+            head.append(b",")
+        head[-1] = b"]}"
+        if not blobs:
+            return Reply(head)
+        return Reply(head + blobs, "application/octet-stream", {HEADER_LENGTH: str(size_of(head))})
+
+    def _about(self, output: str) -> tuple[Datatype, list[int]]:
+        """An output's type and shape."""
+        if output == "predictions":
+            return label_type(self.loaded.model), [self.rows]
+        return "FP64", [self.rows, len(self.loaded.model.classes.values)]
+
+
+def _is_binary(own: Parameters | None, common: Parameters) -> bool:
+    return common.binary_data_output if own is None or own.binary_data is None else own.binary_data
 
 
 def version_of(text: str | None) -> int | None:

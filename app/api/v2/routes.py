@@ -75,13 +75,12 @@ async def version_ready(
 
 async def run_inference(request: Request) -> Response:
     """Predict from JSON or binary tensors."""
-    server, extras = server_of(request), dict(request.path_params)
+    extras = dict(request.path_params)
     if (length := request.scope["logitd.headers"].get(_LENGTH)) is not None:
         extras["length"] = length.decode("latin-1")
     # Triton's client sends no Content-Type, so none is asked for.
-    return await respond(
-        server, infer, await receive(request, server.max_body, Call(True, (), b"", extras))
-    )
+    submission = await receive(request, Call(True, (), b"", extras))
+    return await respond(request, infer, submission, light=True)
 
 
 for _path in ("/models/{model}/infer", "/models/{model}/versions/{version}/infer"):
