@@ -41,6 +41,10 @@ class NotFoundError(LogitdError):
     """There is no such model, version or job."""
 
 
+class StalledError(LogitdError):
+    """The body stopped arriving."""
+
+
 class ConflictError(LogitdError):
     """The call does not suit the present state."""
 
@@ -54,7 +58,7 @@ class WrongTypeError(LogitdError):
 
 
 class BusyError(LogitdError):
-    """The queue is full."""
+    """Too much is waiting already."""
 
 
 class UnavailableError(LogitdError):

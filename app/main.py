@@ -14,10 +14,12 @@ from fastapi.routing import APIRoute
 from fastapi_offline import FastAPIOffline
 from starlette.exceptions import HTTPException
 from threadpoolctl import threadpool_limits
+from uvicorn.config import HTTP_PROTOCOLS
 
 from app import __version__
 from app.api import errors, models, openapi, scoring, status, training
 from app.api.access import Access
+from app.api.connection import STALL_SECONDS, Connection
 from app.api.exchange import Server
 from app.api.gate import Gate
 from app.api.metrics import Metrics
@@ -35,20 +37,24 @@ def create_app(settings: Settings) -> FastAPI:
     service = Service(settings, metrics.count_job)
 
     @asynccontextmanager
-    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+    async def lifespan(_: FastAPI) -> AsyncIterator[dict[str, float]]:
         logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
         logging.getLogger("logitd").setLevel(logging.INFO)
         _stop_with_the_supervisor()
         service.pool.open()
         settle_memory()
         with threadpool_limits(1):  # a worker is one core's worth; more cores take more workers
-            yield
+            yield {STALL_SECONDS: settings.max_stall_seconds}
         await service.close()
 
     app: FastAPI = FastAPIOffline(
         title="logitd",
         version=__version__,
-        description="Try /train first: the other examples use the model that it makes.",
+        description=(
+            "The examples run from top to bottom on a model of their own, "
+            f"`{openapi.EXAMPLE_MODEL}`. /train and /jobs make its versions 1 and 2, and the last "
+            "example deletes it. On a second round, enter the version numbers that they give."
+        ),
         redoc_url=None,
         static_url="/static/docs",
         lifespan=lifespan,
@@ -66,7 +72,7 @@ def create_app(settings: Settings) -> FastAPI:
         for route in (*scoring.router.routes, *v2.router.routes)
         if isinstance(route, APIRoute) and route.endpoint in (scoring.predict, v2.run_inference)
     ]
-    app.add_middleware(Gate, Access(settings), metrics, direct)
+    app.add_middleware(Gate, Access(settings), metrics, direct, settings.root_path)
     return app
 
 
@@ -85,3 +91,5 @@ def _stop_with_the_supervisor() -> None:
 
 
 app = create_app(from_environment())
+# With one worker, `uvicorn app.main:app` picks its protocol after it has imported this.
+HTTP_PROTOCOLS["auto"] = f"{Connection.__module__}:{Connection.__name__}"

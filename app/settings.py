@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import Field, SecretStr
+from pydantic import AfterValidator, Field, SecretStr
 
 from app.limits import MB
 from app.options import Schema, parse
@@ -16,6 +16,11 @@ PREFIX = "LOGITD_"
 
 Positive = Annotated[int, Field(ge=1)]
 Seconds = Annotated[float, Field(gt=0)]
+RootPath = Annotated[
+    str,
+    Field(pattern=r"^/?([A-Za-z0-9_.~%@-]+/?)*$"),
+    AfterValidator(lambda path: f"/{path.strip('/')}".rstrip("/")),
+]
 
 WAITING_BODIES = 8
 """Room for the batches that run at once, a training, and a few that wait."""
@@ -28,6 +33,8 @@ class Settings(Schema):
     """The address to listen on."""
     port: Annotated[int, Field(ge=0, le=65535)] = 8000
     """The port to listen on."""
+    root_path: RootPath = ""
+    """The prefix under which a proxy serves the service, and which it strips."""
     workers: Positive = 1
     """How many processes answer requests."""
     api_key: SecretStr | None = None

@@ -7,6 +7,7 @@ import socket
 import subprocess
 import sys
 import time
+from http.client import HTTPResponse
 from pathlib import Path
 
 import httpx
@@ -122,6 +123,16 @@ class Server:
 
         return np.array(self.predict(data, **options)["probabilities"])
 
+    def begin(self, path, body=b"", length=None, kind="text/csv"):
+        """A POST on a bare socket, of which `body` is sent. The caller closes it."""
+        connection = socket.create_connection(("127.0.0.1", self.port), timeout=60)
+        head = f"POST {path} HTTP/1.1\r\nHost: localhost\r\nContent-Type: {kind}\r\n"
+        connection.sendall(f"{head}Content-Length: {length or len(body)}\r\n\r\n".encode() + body)
+        return connection
+
+    def jobs(self):
+        return self.http.get("/jobs").json()["jobs"]
+
     def job(self, key):
         return self.http.get(f"/jobs/{key}").json()
 
@@ -129,6 +140,18 @@ class Server:
         return wait_for(
             lambda: (job := self.job(key))["state"] not in ("queued", "running") and job
         )
+
+
+def serve_after(code):
+    """The command of a server that runs some Python first."""
+    return [sys.executable, "-c", f"{code}\nfrom app.cli.main import main\nmain(['serve'])"]
+
+
+def reply_on(connection):
+    """The response that comes to `Server.begin`."""
+    with connection, HTTPResponse(connection) as response:
+        response.begin()
+        return httpx.Response(response.status, content=response.read())
 
 
 def expect(response, status):

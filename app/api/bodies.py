@@ -11,6 +11,7 @@ from starlette.datastructures import UploadFile
 from starlette.formparsers import MultiPartException, MultiPartParser
 from starlette.requests import ClientDisconnect
 
+from app.api.connection import REFUSAL
 from app.api.exchange import CHUNK, server_of
 from app.api.media import FILE_TYPES, FORM, JSON
 from app.errors import BadInputError, WrongTypeError, quote
@@ -73,6 +74,8 @@ async def _chunks(
         message = message or await request.receive()
         if message["type"] != "http.request":
             raise ClientDisconnect
+        if refusal := request.scope.get(REFUSAL):
+            raise refusal
         yield message.get("body", b"")  # type: ignore[misc]
         if not message.get("more_body"):
             return

@@ -6,7 +6,6 @@ from typing import Any
 from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
-from starlette.requests import ClientDisconnect
 
 from app import errors
 from app.disk import storage_error
@@ -20,6 +19,7 @@ STATUSES: dict[type[LogitdError], int] = {
     errors.UnauthorizedError: 401,
     errors.ForbiddenError: 403,
     errors.NotFoundError: 404,
+    errors.StalledError: 408,
     errors.ConflictError: 409,
     errors.TooLargeError: 413,
     errors.WrongTypeError: 415,
@@ -37,10 +37,11 @@ def documented(
     """OpenAPI's entries for these errors and any guarded route's. `gives` is a 200's type."""
     known: dict[int | str, Any] = {200: {"content": {gives: {}}}} if gives else {}
     known[400] = {"description": "Not HTTP, or a URL over 64 kB.", "content": {"text/plain": {}}}
+    uploads = (408, 429) if 413 in statuses else ()
     return known | {
         status: {"model": schema, "description": kind.__doc__}
         for kind, status in STATUSES.items()
-        if status in (401, 403, 422, 503, *statuses)
+        if status in (401, 403, 422, 503, *statuses, *uploads)
     }
 
 
@@ -73,10 +74,6 @@ def _named(failure: Exception) -> LogitdError:
     if isinstance(failure, HTTPException):
         code = "wrong_method" if failure.status_code == 405 else "unknown_route"
         return errors.NotFoundError(code, f"{failure.detail}. /docs lists the routes.")
-    if isinstance(failure, ClientDisconnect):
-        return errors.BadInputError(
-            "unreadable_body", "The connection closed before the body ended."
-        )
     if isinstance(failure, OSError):
         return storage_error(failure)
     return errors.unexpected(failure)

@@ -34,6 +34,11 @@ def server_of(request: Request) -> Server:
     return server
 
 
+def link(request: Request, path: str) -> str:
+    """One of our paths as callers see it, behind any proxy."""
+    return f"{request.scope.get('root_path', '')}{path}"
+
+
 def json_response(body: bytes, status: int = 200, location: str | None = None) -> Response:
     return Response(body, status, {"Location": location} if location else None, JSON)
 

@@ -1,12 +1,14 @@
 """Routes that list, describe, promote and delete models."""
 
+from typing import Annotated
+
 from fastapi import APIRouter, Request, Response
 from starlette.concurrency import run_in_threadpool
 
 from app.api.bodies import receive
 from app.api.errors import documented
 from app.api.exchange import ModelPath, VersionPath, json_response, server_of
-from app.api.openapi import takes
+from app.api.openapi import path_field, takes
 from app.errors import TooLargeError
 from app.limits import MB
 from app.model.description import CurveReport, Description
@@ -24,18 +26,6 @@ _ERRORS = documented(404)
 def models(request: Request) -> ModelList:
     """Every model, with its versions."""
     return list_models(server_of(request).service.registry)
-
-
-@router.get("/{model}", response_model=Description, responses=_ERRORS)
-def live_version(request: Request, model: ModelPath) -> Response:
-    """The live version's description."""
-    return json_response(server_of(request).service.describe(model, None))
-
-
-@router.get("/{model}/versions/{version}", response_model=Description, responses=_ERRORS)
-def one_version(request: Request, model: ModelPath, version: VersionPath) -> Response:
-    """One version's description."""
-    return json_response(server_of(request).service.describe(model, version))
 
 
 @router.get("/{model}/versions/{version}/curves", response_model=CurveReport, responses=_ERRORS)
@@ -64,10 +54,25 @@ async def promote(request: Request) -> Response:
     )
 
 
+# /docs lists routes by path, in this order. Those that delete come last, so that its examples run.
+@router.get("/{model}/versions/{version}", response_model=Description, responses=_ERRORS)
+def one_version(request: Request, model: ModelPath, version: VersionPath) -> Response:
+    """One version's description."""
+    return json_response(server_of(request).service.describe(model, version))
+
+
 @router.delete("/{model}/versions/{version}", status_code=204, responses=documented(404, 409))
-def delete_version(request: Request, model: ModelPath, version: VersionPath) -> None:
+def delete_version(
+    request: Request, model: ModelPath, version: Annotated[int, path_field("version", 2)]
+) -> None:
     """Delete a version that is not live."""
     server_of(request).service.delete(model, version)
+
+
+@router.get("/{model}", response_model=Description, responses=_ERRORS)
+def live_version(request: Request, model: ModelPath) -> Response:
+    """The live version's description."""
+    return json_response(server_of(request).service.describe(model, None))
 
 
 @router.delete("/{model}", status_code=204, responses=_ERRORS)

@@ -9,21 +9,25 @@ from app.api.access import is_open
 from app.api.media import FILE_TYPES, FORM, JSON
 from app.options import IN_BODY_ONLY
 
+EXAMPLE_MODEL = "docs-example"
+"""The examples train, use and delete this model, and so touch none of the user's."""
+
 _FILE = {
     "type": "string",
     "format": "binary",
     "description": "CSV, TSV, Parquet or xlsx; may be gzipped.",
 }
 _PATH_FIELDS = {
-    "model": ("The model's name.", {"type": "string"}, "default"),
+    "model": ("The model's name.", {"type": "string"}, EXAMPLE_MODEL),
     "version": ("The version's number.", {"type": "integer"}, 1),
 }
 
 _bodies: dict[str, tuple[type[BaseModel], dict[str, Any], bool]] = {}
 
 
-def path_field(name: str) -> Any:
-    text, _, example = _PATH_FIELDS[name]
+def path_field(name: str, example: object = None) -> Any:
+    text, _, usual = _PATH_FIELDS[name]
+    example = example or usual
     return Path(description=text, openapi_examples={str(example): {"value": example}})
 
 
@@ -62,6 +66,7 @@ def complete(app: FastAPI) -> None:
 def _add_body(path: str, operation: dict[str, Any], name: str, schemas: dict[str, Any]) -> None:
     model, examples, table = _bodies[name]
     schema = model.model_json_schema(ref_template="#/components/schemas/{model}")
+    schema["properties"] = {key: _without_default(own) for key, own in schema["properties"].items()}
     schemas |= schema.pop("$defs", {}) | {name: schema}
     values = {title: {"value": value} for title, value in examples.items()}
     content: dict[str, Any] = {
@@ -88,16 +93,20 @@ def _add_body(path: str, operation: dict[str, Any], name: str, schemas: dict[str
     operation["requestBody"] = {"required": True, "content": content}
 
 
+def _without_default(field: dict[str, Any]) -> dict[str, Any]:
+    """The docs page and generated clients send defaults, to clash with what the caller gives."""
+    default = field.pop("default", None)
+    if default not in (None, []):
+        field["description"] += f" Default: {str(default).lower()}."
+    return field
+
+
 def _query_option(name: str, field: dict[str, Any]) -> dict[str, Any]:
-    """Without its default, which the docs page would send, to clash with the body's value."""
     kinds = [kind for kind in field.get("anyOf", [field]) if kind.get("type") != "null"]
-    schema = {k: v for k, v in kinds[0].items() if k not in ("default", "description", "title")}
-    default = (
-        "" if field.get("default") in (None, []) else f" Default: {str(field['default']).lower()}."
-    )
+    schema = {k: v for k, v in kinds[0].items() if k not in ("description", "title")}
     return {
         "name": name,
         "in": "query",
-        "description": field["description"] + default,
+        "description": field["description"],
         "schema": schema if len(kinds) == 1 else {"type": "string"},
     }

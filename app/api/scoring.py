@@ -6,7 +6,7 @@ from app.api.bodies import receive_table
 from app.api.errors import documented
 from app.api.exchange import respond
 from app.api.media import wants_csv
-from app.api.openapi import takes
+from app.api.openapi import EXAMPLE_MODEL, takes
 from app.model.description import Evaluation
 from app.service import scoring
 from app.service.preview import Preview
@@ -23,8 +23,8 @@ router = APIRouter(tags=["predicting"])
     openapi_extra=takes(
         PredictRequest,
         {
-            "One row": {"features": [[3, 7]]},
-            "With reasons": {"features": [[3, 7], [2, 1]], "explain": 2},
+            "One row": {"model": EXAMPLE_MODEL, "features": [[3, 7]]},
+            "With reasons": {"model": EXAMPLE_MODEL, "features": [[3, 7], [2, 1]], "explain": 2},
         },
     ),
 )

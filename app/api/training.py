@@ -7,8 +7,8 @@ from fastapi import APIRouter, Path, Request, Response
 
 from app.api.bodies import receive_table
 from app.api.errors import documented
-from app.api.exchange import json_response, server_of, while_connected
-from app.api.openapi import takes
+from app.api.exchange import json_response, link, server_of, while_connected
+from app.api.openapi import EXAMPLE_MODEL, takes
 from app.errors import LogitdError
 from app.jobs.runner import Running
 from app.jobs.store import Job
@@ -20,21 +20,17 @@ router = APIRouter(tags=["training"])
 
 JobPath = Annotated[str, Path(alias="id", description="The job's id.")]
 
+# Both have two number columns and the same classes, so later examples suit either version.
 _ROWS = {"features": [[1, 2], [2, 2], [3, 3], [3, 8]], "labels": [1, 0, 0, 1]}
 _NAMED = [
-    {"age": age, "plan": plan, "left": left}
-    for age, plan, left in [
-        (23, "basic", "yes"),
-        (35, "plus", "no"),
-        (47, "basic", "no"),
-        (None, "plus", "yes"),
-    ]
+    {"years": years, "calls": calls, "left": left}
+    for years, calls, left in [(1, 2, 1), (2, 2, 0), (3, 3, 0), (None, 8, 1)]
 ]
 _TAKES = takes(
     TrainRequest,
     {
-        "Rows of numbers": _ROWS,
-        "Named columns": {"model": "churn", "target": "left", "features": _NAMED},
+        "Rows of numbers": {"model": EXAMPLE_MODEL, **_ROWS},
+        "Named columns": {"model": EXAMPLE_MODEL, "target": "left", "features": _NAMED},
     },
 )
 
@@ -67,14 +63,14 @@ async def train(request: Request) -> Response:
         raise outcome
     name, version, description = outcome
     description = description or await asyncio.to_thread(service.describe, name, version)
-    return json_response(description, 201, f"/models/{name}/versions/{version}")
+    return json_response(description, 201, link(request, f"/models/{name}/versions/{version}"))
 
 
 @router.post("/jobs", status_code=202, responses=documented(413, 415, 429), openapi_extra=_TAKES)
 async def start_job(request: Request, response: Response) -> Job:
     """Take the same request as /train, and answer before the training is done."""
     job, _ = await _submit(request)
-    response.headers["Location"] = f"/jobs/{job.id}"
+    response.headers["Location"] = link(request, f"/jobs/{job.id}")
     return job
 
 

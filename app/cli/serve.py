@@ -6,6 +6,7 @@ from collections.abc import Mapping
 
 import uvicorn
 
+from app.api.connection import Connection
 from app.settings import PREFIX, from_environment, shared_folder
 
 SHUTDOWN_SECONDS = 25
@@ -25,6 +26,7 @@ def serve(flags: Mapping[str, object]) -> None:
             access_log=False,
             proxy_headers=False,
             server_header=False,
+            http=Connection,
             ws="none",
             timeout_graceful_shutdown=SHUTDOWN_SECONDS,
         )

@@ -1,15 +1,16 @@
 """The page, its files, the sample, and a model's plots."""
 
+from html import escape
 from pathlib import Path
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, FastAPI, Request, Response
 from fastapi import Path as InPath
-from fastapi.responses import FileResponse
+from fastapi.responses import FileResponse, HTMLResponse
 from fastapi.staticfiles import StaticFiles
 
 from app.api.errors import documented
-from app.api.exchange import ModelPath, VersionPath, respond
+from app.api.exchange import ModelPath, VersionPath, link, respond
 from app.service.calls import Call
 from app.service.service import Submission
 from app.web.tasks import draw_plot
@@ -19,7 +20,7 @@ router = APIRouter(tags=["page"])
 Plot = Literal["loss", "odds", "roc", "calibration", "confusion", "scores", "boundary"]
 
 _FILES = Path(__file__).parent / "static"
-_POLICY = "default-src 'self'; img-src 'self' blob: data:; frame-ancestors 'none'; base-uri 'none'"
+_POLICY = "default-src 'self'; img-src 'self' blob: data:; frame-ancestors 'none'; base-uri 'self'"
 
 
 def mount_files(app: FastAPI) -> None:
@@ -27,8 +28,12 @@ def mount_files(app: FastAPI) -> None:
 
 
 @router.get("/", include_in_schema=False)
-async def page() -> Response:
-    return FileResponse(_FILES / "index.html", headers={"Content-Security-Policy": _POLICY})
+def page(request: Request) -> Response:
+    """Its links are relative, and a proxy may serve it at its prefix without the last slash."""
+    text = (_FILES / "index.html").read_text("utf-8")
+    if (root := link(request, "/")) != "/":
+        text = text.replace("<head>", f'<head><base href="{escape(root)}" />')
+    return HTMLResponse(text, headers={"Content-Security-Policy": _POLICY})
 
 
 @router.get("/sample.csv", response_class=Response, responses={200: {"content": {"text/csv": {}}}})
@@ -49,7 +54,13 @@ async def plot(
     request: Request,
     model: ModelPath,
     version: VersionPath,
-    plot: Annotated[Plot, InPath(description="`boundary` is for models of two number features.")],
+    plot: Annotated[
+        Plot,
+        InPath(
+            description="`boundary` is for models of two number features.",
+            openapi_examples={"roc": {"value": "roc"}},
+        ),
+    ],
 ) -> Response:
     """One picture of a version, as SVG; from held-out rows where there are such."""
     call = Call(True, (), b"", {"model": model, "version": str(version), "plot": plot})

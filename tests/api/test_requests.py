@@ -233,3 +233,26 @@ def test_preview_shows_how_columns_would_be_read(server):
         ("plan", "category"),
     ]
     assert (preview["rows"], sorted(preview["columns"][-1]["examples"])) == (300, ["no", "yes"])
+
+
+@pytest.mark.parametrize(
+    ("accept", "kind"),
+    [
+        ("*/*", "json"),
+        ("TEXT/CSV", "csv"),
+        ("text/*", "csv"),
+        ("*/*, text/csv", "csv"),
+        ("text/csv, application/json", "csv"),
+        ("application/json, text/csv", "json"),
+        ("text/csv;q=0", "json"),
+        ("text/csv;q=0.5, application/json", "json"),
+        ("text/csv; charset=utf-8; q=0.5, */*;q=0.6", "json"),
+        ("application/json;q=0.1, text/csv", "csv"),
+        ("application/json;q=0, */*", "csv"),
+        ("text/html, image/gif, *; q=.2, */*; q=.2", "json"),
+        ("text/csv;q=x", "csv"),
+    ],
+)
+def test_accept_is_read_with_its_weights(server, accept, kind):
+    server.train(BASE_X, BASE_Y)
+    assert kind in server.send("/predict", [[1]], {"Accept": accept}).headers["Content-Type"]

@@ -9,6 +9,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.conftest import need
+from tests.proxy import Nginx
 from tests.server import Server
 from tests.support import customers, problem, records, saved
 
@@ -155,3 +156,23 @@ def test_every_plot_is_sound_svg_for_odd_models(server, plot):
         else:
             tags = {node.tag.rpartition("}")[2] for node in ET.fromstring(response.content).iter()}
             assert "text" in tags and "script" not in tags
+
+
+def test_the_page_and_the_docs_stay_under_a_proxys_prefix(tmp_path, page):
+    with (
+        Server(tmp_path, root_path="/ml/logitd", allow_anonymous=True) as server,
+        Nginx(tmp_path, server, "/ml/logitd") as proxy,
+    ):
+        urls = []
+        page.on("request", lambda request: urls.append(request.url))
+        train(page, proxy.url)
+        expect(page.locator("figure img[src]")).to_have_count(6)
+        assert f"{proxy.url}/predict" in page.locator("pre").inner_text()
+        page.get_by_role("link", name="API").click()
+        page.get_by_text("/health", exact=True).click()
+        page.get_by_role("button", name="Try it out").click()
+        with page.expect_response(f"{proxy.url}/health") as tried:
+            page.get_by_role("button", name="Execute").click()
+        assert tried.value.ok
+    assert [url for url in urls if url.startswith("http") and not url.startswith(proxy.url)] == []
+    assert page.faults == []
