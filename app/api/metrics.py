@@ -2,9 +2,9 @@
 
 import multiprocessing
 import os
-from collections.abc import Iterator, Mapping
-from functools import lru_cache
-from typing import Any
+from collections.abc import Callable, Mapping
+from functools import cache, lru_cache
+from typing import Any, NamedTuple
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, Metric, generate_latest, values
 from prometheus_client.core import GaugeMetricFamily
@@ -19,17 +19,21 @@ _BUCKETS = (0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.5, 2.5, 1
 
 
 class Metrics:
+    """A version's series end when it is deleted. Its number is never given again."""
+
     def __init__(self) -> None:
         if multiprocessing.parent_process() and _FOLDER not in os.environ:
             os.environ[_FOLDER] = str(shared_folder())
             values.ValueClass = values.get_value_class()  # type: ignore[no-untyped-call]
         self.registry = registry = CollectorRegistry()
+        self.counters: dict[str, tuple[Counter, Any]] = {}
         request, version = ["route", "method", "status"], ["model", "version"]
 
         def counter(name: str, text: str, labels: list[str]) -> Any:
-            return lru_cache(maxsize=8_192)(
-                Counter(f"logitd_{name}", text, labels, registry=registry).labels
-            )
+            made = Counter(f"logitd_{name}", text, labels, registry=registry)
+            series = lru_cache(maxsize=8_192)(made.labels)
+            self.counters[f"logitd_{name}"] = made, series
+            return series
 
         seconds = Histogram(
             "logitd_request_seconds",
@@ -46,6 +50,9 @@ class Metrics:
         self.unseen = counter(
             "unseen_values", "Levels in scored rows that training lacked.", version
         )
+        self.out_of_range = counter(
+            "out_of_range_values", "Numbers in scored rows far outside training's range.", version
+        )
         self.jobs = counter("jobs", "Trainings that ended.", ["state"])
 
     def count_request(self, route: str, method: str, status: int, seconds: float) -> None:
@@ -58,26 +65,38 @@ class Metrics:
         if usage.oddities:
             self.gaps(usage.model, usage.version).inc(usage.oddities.gaps.total())
             self.unseen(usage.model, usage.version).inc(usage.oddities.unseen.total())
+            self.out_of_range(usage.model, usage.version).inc(usage.oddities.out_of_range.total())
 
     def count_job(self, state: str) -> None:
         self.jobs(state).inc()
 
-    def render(self, jobs: Mapping[str, int]) -> bytes:
+    def render(self, jobs: Mapping[str, int], is_stored: Callable[[str, int], bool]) -> bytes:
+        """The counts, with the queue as it stands on disk."""
         registry = self.registry
         if _FOLDER in os.environ:
             MultiProcessCollector(registry := CollectorRegistry())  # type: ignore[no-untyped-call]
-        return generate_latest(_Snapshot(registry, jobs))
+        families, is_stored = list(registry.collect()), cache(is_stored)
+        for family in families:
+            self._drop_deleted(family, is_stored)
+        active = GaugeMetricFamily("logitd_jobs_active", "Trainings under way.", labels=["state"])
+        for state, count in jobs.items():
+            active.add_metric([state], count)
+        return generate_latest(_Snapshot([*families, active]))
+
+    def _drop_deleted(self, family: Metric, is_stored: Callable[[str, int], bool]) -> None:
+        samples, family.samples = family.samples, []
+        for sample in samples:
+            labels = sample.labels
+            if "model" not in labels or is_stored(labels["model"], int(labels["version"])):
+                family.samples.append(sample)
+            elif _FOLDER not in os.environ:  # the files that several workers share cannot forget
+                counter, series = self.counters[family.name]
+                counter.remove(*labels.values())
+                series.cache_clear()
 
 
-class _Snapshot:
-    """The counts, with the queue as it stands on disk."""
+class _Snapshot(NamedTuple):
+    families: list[Metric]
 
-    def __init__(self, registry: CollectorRegistry, jobs: Mapping[str, int]) -> None:
-        self.registry, self.jobs = registry, jobs
-
-    def collect(self) -> Iterator[Metric]:
-        yield from self.registry.collect()
-        waiting = GaugeMetricFamily("logitd_jobs_active", "Trainings under way.", labels=["state"])
-        for state, count in self.jobs.items():
-            waiting.add_metric([state], count)
-        yield waiting
+    def collect(self) -> list[Metric]:
+        return self.families

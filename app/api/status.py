@@ -29,5 +29,5 @@ async def health() -> Health:
 def metrics(request: Request) -> Response:
     """Prometheus metrics, summed over all workers."""
     server = server_of(request)
-    text = server.metrics.render(server.service.jobs.counts())
+    text = server.metrics.render(server.service.jobs.counts(), server.service.registry.has)
     return Response(text, media_type="text/plain; version=0.0.4")

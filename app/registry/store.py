@@ -118,6 +118,11 @@ class Registry:
                     self._path(name, version).unlink(missing_ok=True)
                 raise
 
+    def has(self, name: str, version: int) -> bool:
+        with suppress(NotFoundError, UnavailableError):
+            return version in self.state(name).versions
+        return False
+
     def stored_by(self, name: str, job: str) -> int | None:
         """The version that this job stored, until another job stores one."""
         with suppress(UnavailableError):

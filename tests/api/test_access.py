@@ -119,3 +119,21 @@ def test_metrics_count_every_worker_and_take_no_label_from_a_caller(tmp_path):
     assert total("missing_values_total") == total("unseen_values_total") == 40
     assert total("jobs_total", state="succeeded") == 1
     assert "caller-text" not in text
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_a_deleted_versions_series_end(tmp_path, workers):
+    def series():
+        return set(re.findall(r'model="(\w+)",version="(\d)"', server.http.get("/metrics").text))
+
+    with Server(tmp_path, workers=workers) as server:
+        for name in ("a", "a", "b"):
+            server.predict(
+                [[None]],
+                model=name,
+                version=server.train(BASE_X, BASE_Y, model=name, promote=True)["version"],
+            )
+        assert series() == {("a", "1"), ("a", "2"), ("b", "1")}
+        server.http.delete("/models/a/versions/1")
+        server.http.delete("/models/b")
+        assert series() == series() == {("a", "2")}
