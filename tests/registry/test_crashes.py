@@ -1,5 +1,6 @@
 """Hard kills and a full disk. LOGITD_TEST_ROUNDS=25 makes it 200 kills."""
 
+import fcntl
 import os
 import random
 import subprocess
@@ -9,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import httpx
 import pytest
 
+from app import disk
 from tests.server import Server, expect
 from tests.support import BASE_X, BASE_Y, ROUNDS, problem, refused
 
@@ -70,10 +72,7 @@ def test_hard_kills_lose_no_acknowledged_version_and_list_no_broken_one(tmp_path
         with Server(tmp_path) as server, ThreadPoolExecutor(3) as pool:
             for ledger in ledgers:
                 (ledger.audit if kill else ledger.act)(server)
-            assert {job["state"] for job in server.http.get("/jobs").json()["jobs"]} <= {
-                "succeeded",
-                "failed",
-            }
+            assert {job["state"] for job in server.jobs()} <= {"succeeded", "failed"}
             started = [threading.Event() for _ in ledgers]
             runs = [
                 pool.submit(ledger.churn, server, own)
@@ -115,3 +114,42 @@ def test_a_full_disk_loses_nothing(tmp_path, small_disk):
             assert server.http.get("/jobs").json()["jobs"][0]["state"] in ("succeeded", "failed")
             filler.unlink()
         assert len(versions) > 1
+
+
+# Every Python process of the server loads this, and a helper dies as soon as a version is stored.
+DIE_AFTER_STORING = """
+import os, signal
+from app.registry.store import Registry
+add = Registry.add
+def add_and_die(*arguments):
+    add(*arguments)
+    os.kill(VICTIM, signal.SIGKILL)
+Registry.add = add_and_die
+"""
+
+
+@pytest.mark.parametrize("victim", ["os.getpid()", "0"], ids=["the helper", "the whole server"])
+def test_a_job_killed_just_after_storing_reads_succeeded(tmp_path, monkeypatch, victim):
+    (tmp_path / "sitecustomize.py").write_text(DIE_AFTER_STORING.replace("VICTIM", victim))
+    with monkeypatch.context() as patch:
+        patch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
+        with Server(tmp_path) as server:  # which has a process group of its own
+            if victim == "0":
+                with pytest.raises(httpx.TransportError):
+                    server.train(BASE_X, BASE_Y)
+            else:
+                assert server.train(BASE_X, BASE_Y)["live"]
+    with Server(tmp_path) as server:
+        assert [(job["state"], job["version"]) for job in server.jobs()] == [("succeeded", 1)]
+        server.train(BASE_X, BASE_Y)
+        assert [job["version"] for job in server.jobs()] == [2, 1]
+
+
+def test_writes_reach_the_drive_where_fsync_stops_short(tmp_path, monkeypatch):
+    flushed = []
+    monkeypatch.setattr(fcntl, "F_FULLFSYNC", 51, raising=False)  # as on macOS
+    monkeypatch.setattr(fcntl, "fcntl", lambda fd, order: flushed.append((os.fstat(fd), order)))
+    disk.write_atomically(tmp_path / "file", b"1")
+    assert [(found.st_ino, order) for found, order in flushed] == [
+        (path.stat().st_ino, 51) for path in (tmp_path / "file", tmp_path)
+    ]
