@@ -1,6 +1,6 @@
 """A model's answers for a table: the one way in which rows are scored."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -21,13 +21,18 @@ from app.tables.schema.oddities import Oddities
 from app.tables.table import Table
 
 _VALUES_PER_REASON = 10
+_VALUES_AT_ONCE = 250_000
+"""About 5 MB of reply. A narrow table can give a reply many times its own size."""
+
+Kept = dict[str, list[Any]]
+"""Columns to hand back, as they were sent."""
 
 
 @dataclass(slots=True)
 class Counts:
     predicted: list[int]
     oddities: Oddities | None
-    empty_rows: int
+    empty_rows: int = 0
 
     def __add__(self, other: "Counts") -> "Counts":
         return Counts(
@@ -48,7 +53,7 @@ class Answers:
     scores: Floats
     """These two have a row per output, and a column per table row."""
     explanations: list[dict[str, Any]] | None
-    kept: dict[str, list[Any]]
+    kept: Kept
     counts: Counts
 
 
@@ -65,7 +70,7 @@ class Writer(Protocol):
         """The reply, from every table's share of each list."""
 
 
-def answer(model: Model, table: Table, options: PredictOptions, keep: Mapping[str, int]) -> Answers:
+def answer(model: Model, table: Table, options: PredictOptions, kept: Kept) -> Answers:
     markers = model.schema.markers_with(options.missing_values)
     scored = model.score(table, markers)
     decisions = decide(scored.scores, model.threshold_for(options.threshold))
@@ -74,13 +79,8 @@ def answer(model: Model, table: Table, options: PredictOptions, keep: Mapping[st
     if options.explain:
         most, direction = options.explain, options.explain_direction
         explanations = explain(model, table, scored, decisions, most=most, direction=direction)
-    kept = (
-        {name: table.sent(position) for name, position in keep.items()}
-        if keep and table.sent
-        else {}
-    )
     predicted = np.bincount(decisions, minlength=len(probabilities)).tolist()
-    counts = Counts(predicted, scored.inputs.oddities, table.empty_rows)
+    counts = Counts(predicted, scored.inputs.oddities)
     return Answers(decisions, probabilities, scored.scores, explanations, kept, counts)
 
 
@@ -94,13 +94,24 @@ def score(
 ) -> Reply | None:
     """Score about `rows` rows for any interface. None if the context has no room for the reply."""
     (name, version, model), options = writer.loaded, writer.options
-    if _reply_values(model, rows, options) > context.room:
+    per_row = _values_per_row(model, options)
+    if rows * per_row > MAX_REPLY_VALUES:
+        detail = f"The reply would pass the limit of {MAX_REPLY_VALUES:,} values. Send fewer rows."
+        raise TooLargeError("reply_too_large", detail)
+    if rows * per_row > context.room:
         return None
 
     def run(table: Table) -> tuple[list[list[Chunk]], Counts]:
-        answers = answer(model, table, options, keep)
-        written = [list(map(context.spill, writer.write_rows(answers)))] if table.rows else []
-        return written, answers.counts
+        kept = {column: table.sent(place) for column, place in keep.items() if table.sent}
+        written, counts = [], []
+        for part, own in _slices(table, kept, _VALUES_AT_ONCE // per_row + 1):
+            answers = answer(model, part, options, own)
+            counts.append(answers.counts)
+            if part.rows:
+                written.append(list(map(context.spill, writer.write_rows(answers))))
+        summed = total(counts)
+        summed.empty_rows = table.empty_rows
+        return written, summed
 
     written, counts = total(map(run, tables)) if isinstance(tables, list) else tables.sum(run)
     if not written:
@@ -110,11 +121,15 @@ def score(
     return reply
 
 
-def _reply_values(model: Model, rows: int, options: PredictOptions) -> int:
-    per_row = len(model.classes.values) + len(options.keep)
-    if options.explain:
-        per_row += _VALUES_PER_REASON * (1 + min(options.explain, len(model.schema.used)))
-    if rows * per_row > MAX_REPLY_VALUES:
-        detail = f"The reply would pass the limit of {MAX_REPLY_VALUES:,} values. Send fewer rows."
-        raise TooLargeError("reply_too_large", detail)
-    return rows * per_row
+def _slices(table: Table, kept: Kept, most: int) -> Iterator[tuple[Table, Kept]]:
+    if table.rows <= most:
+        yield table, kept
+        return
+    for start in range(0, table.rows, most):
+        stop = min(start + most, table.rows)
+        yield table.take(np.arange(start, stop)), {name: kept[name][start:stop] for name in kept}
+
+
+def _values_per_row(model: Model, options: PredictOptions) -> int:
+    reasons = 1 + min(options.explain, len(model.schema.used)) if options.explain else 0
+    return len(model.classes.values) + len(options.keep) + _VALUES_PER_REASON * reasons

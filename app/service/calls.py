@@ -17,7 +17,7 @@ from app.registry.store import Registry
 from app.service.schemas import WithRows, no_features_error
 from app.settings import Settings
 from app.tables.readers.json_rows import read_fields
-from app.tables.readers.opened import File, Opened, Wanted
+from app.tables.readers.opened import File, Opened, Projection
 from app.tables.schema.oddities import Oddities
 from app.tables.table import Table
 
@@ -126,7 +126,7 @@ def open_rows(call: Call, request: WithRows, context: Context, expected: Collect
         return open_file(file, expected, request)
     tables = sent_tables(request)
 
-    def parts(_: Wanted) -> list[Part[Table]]:
+    def parts(_: Projection) -> list[Part[Table]]:
         return [lambda: [partial(_same, table) for table in tables]]
 
     return Opened(tables[0].header, sum(table.rows for table in tables), parts)
