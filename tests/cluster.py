@@ -7,23 +7,35 @@ from distributed import Client
 
 from tests.server import free_port
 
+QUIET = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
+
 
 class LocalDask:
-    def __init__(self, folder):
-        self.folder, port = folder, free_port()
+    def __init__(self, folder, workers=2, memory_limit="0"):
+        self.folder, self.memory_limit, port = folder, memory_limit, free_port()
         self.address = f"tcp://127.0.0.1:{port}"
-        quiet = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
-        self.scheduler = self._start("dask_scheduler", "--port", str(port), *quiet)
-        own = ("--nthreads", "1", "--no-nanny", "--memory-limit", "0", "--local-directory", folder)
-        self.workers = [self._start("dask_worker", self.address, *own, *quiet) for _ in range(2)]
-        with Client(self.address, timeout=60, set_as_default=False) as client:
+        self.scheduler = self._start("dask_scheduler", "--port", str(port), *QUIET)
+        self.workers = []
+        self.add_workers(workers)
+
+    def add_workers(self, count, **variables):
+        own = ("--nthreads", "1", "--no-nanny", "--local-directory", self.folder, *QUIET)
+        own += ("--memory-limit", self.memory_limit)
+        self.workers += [
+            self._start("dask_worker", self.address, *own, **variables) for _ in range(count)
+        ]
+        with self.client() as client:
             client.wait_for_workers(len(self.workers), timeout=60)
 
-    def _start(self, program, *arguments):
+    def client(self):
+        return Client(self.address, timeout=60, set_as_default=False)
+
+    def _start(self, program, *arguments, **variables):
         with (self.folder / "dask.log").open("ab") as log:
             command = [
                 "env",
                 "OPENBLAS_NUM_THREADS=1",
+                *(f"{name}={value}" for name, value in variables.items()),
                 sys.executable,
                 "-m",
                 f"distributed.cli.{program}",
