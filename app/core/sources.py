@@ -1,6 +1,5 @@
 """Where row blocks live. All that works on a table asks for a function's sum over its blocks."""
 
-import os
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -13,8 +12,6 @@ from app.errors import no_rows_error
 
 T = TypeVar("T")
 R = TypeVar("R")
-
-CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def add(left: Any, right: Any) -> Any:
@@ -98,12 +95,20 @@ def in_threads(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     running: deque[Future[R]] = deque()
     for item in items:
         running.append(_threads().submit(function, item))
-        if len(running) > 2 * CORES:
+        if len(running) > 2 * cores():
             yield running.popleft().result()
     while running:
         yield running.popleft().result()
 
 
 @cache
+def cores() -> int:
+    """How many this process may use, within a container's quota."""
+    import joblib  # noqa: PLC0415 - slow to import, and a serving worker starts no threads
+
+    return int(joblib.cpu_count())
+
+
+@cache
 def _threads() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(CORES)
+    return ThreadPoolExecutor(cores())
