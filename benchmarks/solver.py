@@ -19,8 +19,10 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import OneHotEncoder, scale
 from threadpoolctl import threadpool_limits
 
-from app.core.blocks import Block, Layout, cut, scores_of
+from app.core.blocks import Block, Rows, cut
+from app.core.design import Design, Layout
 from app.core.loss import class_probabilities
+from app.core.pieces import Coded, Dense
 from app.core.problem import Problem
 from app.core.scaling import learn_scaling
 from app.core.solvers.solver import solve
@@ -69,19 +71,22 @@ SHAPES = {
 
 
 def ours(x, y, categories):
-    layout = Layout(x.shape[1], int(y.max()) + 1, tuple(int(c.max()) + 1 for c in categories))
-    shifted = [c + span.start for c, span in zip(categories, layout.categories, strict=True)]
-    codes = np.array(shifted, np.int32).reshape(-1, len(y)).copy("F")
+    starts = np.cumsum([0, *(c.max() + 1 for c in categories)])
+    layout = Layout(x.shape[1], int(y.max()) + 1, int(starts[-1]), len(categories))
+    design = Design(Dense.of(x))
+    if categories:
+        codes = (np.column_stack(categories) + starts[:-1]).astype(np.int32)
+        design = Design(design.dense, [Coded(codes, layout.others)])
 
     def fit():
-        source = InMemory(cut(Block(x, codes, y, np.ones(len(y))), layout))
+        source = InMemory(cut(Block(design, Rows(y, np.ones(len(y)))), layout))
         scaling = learn_scaling(source, layout, standardize=True, intercept=True, centre=True)
         solution, _ = solve(Problem(source, scaling, scaling.class_weights, l2=1.0))
         return scaling.coefficients(solution.theta)
 
     with threadpool_limits(1):
         seconds, coefficients = best_time(fit)
-    return seconds, class_probabilities(scores_of(coefficients, x, codes)).T
+    return seconds, class_probabilities(design.times(coefficients)).T
 
 
 def peers(x, y, categories):

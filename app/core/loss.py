@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from app.core.blocks import Floats, Ints
+from app.core.arrays import Floats, Ints
 
 _CLASS_SIGNS = np.array([[-1.0], [1.0]])
 _ERROR_SIGNS = np.array([1.0, -1.0])  # by label: the way that a score goes wrong

@@ -1,4 +1,7 @@
-"""The objective: Σ wᵢ·cross_entropyᵢ + l2/2·‖θ‖² + l1·‖θ‖₁, with the intercept free."""
+"""The objective: Σ wᵢ·cross_entropyᵢ + Σ mⱼ·(l2/2·θⱼ² + l1·|θⱼ|).
+
+mⱼ is the multiple of the penalty that column j's block has; the intercept's is 0.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -6,11 +9,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from app.core.blocks import Block, Floats, Layout, scores_of
+from app.core.arrays import Floats
+from app.core.blocks import Block
+from app.core.design import Layout
 from app.core.loss import cross_entropy
 from app.core.scaling import Scaling
 from app.core.sources import Source
-from app.core.sums import column_sums
+
+_LIGHTEST_SHARE = 1e-10
+"""A row lighter than this share of the mean is lost in the rounding of a sum."""
 
 
 class Point(NamedTuple):
@@ -46,17 +53,26 @@ class Problem:
     @cached_property
     def unit_weight(self) -> float:
         """Tolerances are set for the lightest row, as far as rounding lets it count at all."""
-        return max(self.scaling.lightest, 1e-10 * self.mean_weight)
+        return max(self.scaling.lightest, _LIGHTEST_SHARE * self.mean_weight)
+
+    @cached_property
+    def ridge(self) -> Floats:
+        return self.l2 * self.layout.penalties
+
+    @cached_property
+    def lasso(self) -> Floats:
+        return self.l1 * self.layout.penalties
 
     def at(self, theta: Floats) -> Point:
         coefficients, layout = self.scaling.coefficients(theta), self.layout
         loss, held, sums = self.source.sum(lambda block: _pass(block, coefficients, layout))
-        value, gradient, slopes = loss, self.scaling.gradient(sums), theta[:, :-1]
+        value, gradient = loss, self.scaling.gradient(sums)
         if self.l2:
-            value += self.l2 / 2 * float(np.vdot(slopes, slopes))
-            gradient[:, :-1] += self.l2 * slopes
+            pull = self.ridge * theta
+            value += float(np.vdot(pull, theta)) / 2
+            gradient += pull
         if self.l1:
-            value += self.l1 * float(np.abs(slopes).sum())
+            value += float((np.abs(theta) @ self.lasso).sum())
         return Point(theta, value, gradient, loss, held)
 
     def null_model(self) -> Floats:
@@ -69,14 +85,13 @@ class Problem:
 
 
 def _pass(block: Block, coefficients: Floats, layout: Layout) -> tuple[float, float, Floats]:
-    """Score, loss and gradient, each piece finished while it is still in cache."""
+    """Score, loss and gradient, each chunk finished while it is still in cache."""
     loss, held, sums = 0.0, 0.0, np.zeros(coefficients.shape)
-    for piece in block.pieces(layout.piece_rows):
-        scores = scores_of(coefficients, piece.numbers, piece.codes)
-        losses, slopes = cross_entropy(scores, piece.labels)
-        slopes *= piece.weights
-        sums += column_sums(slopes, piece.numbers, piece.codes, layout.width)
-        loss += float(np.dot(losses, piece.weights))
-        if piece.held is not None:
-            held += float(np.dot(losses, piece.held))
+    for design, rows, *_ in block.chunks(layout.chunk_rows):
+        losses, slopes = cross_entropy(design.times(coefficients), rows.labels)
+        slopes *= rows.weights
+        sums += design.transposed_times(slopes)
+        loss += float(np.dot(losses, rows.weights))
+        if rows.held is not None:
+            held += float(np.dot(losses, rows.held))
     return loss, held, sums

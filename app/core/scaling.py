@@ -11,10 +11,18 @@ from typing import Any
 
 import numpy as np
 
-from app.core.blocks import Block, Floats, Layout, Mask
+from app.core.arrays import Floats, Mask
+from app.core.blocks import Block
+from app.core.design import Layout
 from app.core.loss import entropy
 from app.core.sources import Source
-from app.core.sums import column_sums
+
+_EMPTY_SHARE = 1e-12
+"""Less of the weight than this is what rounding leaves of none."""
+_CANCELLED = 1e-5
+"""A variance below this share of the squared mean has lost too many digits in the subtraction."""
+_CONSTANT = 1e-13
+"""A deviation below this share of the mean is rounding."""
 
 
 @dataclass(frozen=True)
@@ -26,8 +34,10 @@ class Scaling:
     class_weights: Floats
     totals: Floats
     """Each design column's weighted sum; the last is the sum of the weights."""
+    sizes: Floats
+    """Each design column's weighted sum of squares, which for a level is its rows' weight."""
     means: Floats
-    """Each number column's mean where it is present, which also fills its gaps."""
+    """Each dense column's mean where it is present, which also fills its gaps."""
     deviations: Floats
     centres: Floats
     scales: Floats
@@ -40,7 +50,7 @@ class Scaling:
 
     @cached_property
     def squares(self) -> Floats:
-        """Each standardised number column's mean square."""
+        """Each standardised dense column's mean square."""
         squares: Floats = (self.deviations**2 + (self.means - self.centres) ** 2) / self.scales**2
         return squares
 
@@ -67,7 +77,7 @@ class Scaling:
     def coefficients(self, theta: Floats) -> Floats:
         """The coefficients of the stored columns that give the same scores as θ."""
         result = theta.copy()
-        slopes = result[:, : self.layout.numbers]
+        slopes = result[:, : self.layout.dense]
         slopes /= self.scales
         result[:, -1] -= slopes @ self.centres
         if gaps := list(self.layout.gaps):
@@ -76,7 +86,7 @@ class Scaling:
 
     def gradient(self, sums: Floats) -> Floats:
         """The transpose of `coefficients`: a gradient in θ. Overwrites `sums`."""
-        slopes = sums[:, : self.layout.numbers]
+        slopes = sums[:, : self.layout.dense]
         if gaps := list(self.layout.gaps):
             slopes[:, gaps] += sums[:, self.layout.flags] * self.means[gaps]
         slopes -= sums[:, -1:] * self.centres
@@ -84,37 +94,35 @@ class Scaling:
         sums *= self.free
         return sums
 
-    def for_new_rows(self, theta: Floats) -> Floats:
-        """`coefficients`, where a level that no fitted row has gets its column's average effect."""
-        result = self.coefficients(theta)
-        for levels in self.layout.categories:
-            effects, totals = result[:, levels], self.totals[levels]
-            effects[:, totals == 0] = (effects @ totals)[:, None] / self.weight
+    def with_filled_gaps(self, coefficients: Floats) -> Floats:
+        """Gaps hold 0 in training and the mean in a stored model; the flags make up for that."""
+        gaps, result = list(self.layout.gaps), coefficients.copy()
+        result[:, self.layout.flags] -= coefficients[:, gaps] * self.means[gaps]
         return result
 
 
 def learn_scaling(
     source: Source[Block], layout: Layout, *, standardize: bool, intercept: bool, centre: bool
 ) -> Scaling:
-    rows, least, class_weights, totals, squares = source.sum(lambda block: _moments(block, layout))
-    weight, count, gaps = totals[-1], layout.numbers, list(layout.gaps)
+    rows, least, class_weights, totals, sizes = source.sum(lambda block: _moments(block, layout))
+    weight, count, gaps, flags = totals[-1], layout.dense, list(layout.gaps), list(layout.flags)
     present = np.full(count, weight)
-    present[gaps] -= totals[layout.flags]
-    present[present <= 1e-12 * weight] = np.inf
+    present[gaps] -= totals[flags]
+    present[present <= _EMPTY_SHARE * weight] = np.inf
     means = totals[:count] / present
-    variances = (squares - means * totals[:count]) / weight
+    variances = (sizes[:count] - means * totals[:count]) / weight
     ones = np.ones(count)
     scaling = Scaling(
-        layout, rows, min(least), class_weights, totals, means, ones, means, ones, totals > 0
+        layout, rows, min(least), class_weights, totals, sizes, means, ones, means, ones, sizes > 0
     )
-    if (variances < 1e-5 * means * means).any():  # too few digits survived that subtraction
+    if (variances < _CANCELLED * means * means).any():
         variances = source.sum(lambda block: _centred_squares(block, scaling)) / weight
 
     deviations = np.sqrt(np.maximum(variances, 0.0))
-    varies = deviations > 1e-13 * np.abs(means)
+    varies = deviations > _CONSTANT * np.abs(means)
     scales = np.where(varies & standardize, deviations, 1.0)
     centres = means * centre
-    scales[layout.flags], centres[layout.flags] = 1.0, 0.0
+    scales[flags], centres[flags] = 1.0, 0.0
     free = scaling.free
     free[:count] = varies if intercept else varies | (means != 0)
     free[-1] = intercept
@@ -122,19 +130,23 @@ def learn_scaling(
 
 
 def _moments(block: Block, layout: Layout) -> tuple[int, list[float], Floats, Floats, Floats]:
-    totals, squares = np.zeros(layout.width), np.zeros(layout.numbers)
-    for piece in block.pieces(layout.piece_rows // 4 + 1):
-        numbers, weights = piece.numbers, piece.weights
-        totals += column_sums(weights[None], numbers, piece.codes, layout.width)[0]
-        squares += np.dot(weights, np.square(numbers))
-    by_class = np.bincount(block.labels, block.weights, layout.classes)
-    counted = block.weights > 0
-    lightest = float(np.where(counted, block.weights, np.inf).min(initial=np.inf))
+    totals, squares = np.zeros(layout.width), np.zeros(layout.width)
+    for design, rows, *_ in block.chunks(layout.chunk_rows // 4 + 1):
+        totals += design.transposed_times(rows.weights[None])[0]
+        for span, piece in design.spans():
+            if (squared := piece.squared()) is piece:  # it holds only 0 and 1
+                squares[span] = totals[span]
+            else:
+                squares[span] += squared.transposed_times(rows.weights[None])[0]
+    squares[-1] = totals[-1]
+    labels, weights = block.rows[:2]
+    by_class, counted = np.bincount(labels, weights, layout.classes), weights > 0
+    lightest = float(np.where(counted, weights, np.inf).min(initial=np.inf))
     return int(np.count_nonzero(counted)), [lightest], by_class, totals, squares
 
 
 def _centred_squares(block: Block, scaling: Scaling) -> Floats:
-    squares = np.zeros(scaling.layout.numbers)
-    for piece in block.pieces(scaling.layout.piece_rows):
-        squares += np.dot(piece.weights, np.square(scaling.standardise(piece.numbers)))
+    squares = np.zeros(scaling.layout.dense)
+    for design, rows, *_ in block.chunks(scaling.layout.chunk_rows):
+        squares += np.dot(rows.weights, np.square(scaling.standardise(design.dense.values)))
     return squares

@@ -2,28 +2,34 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from scipy import special
+from scipy import sparse, special
 
-from app.core.blocks import Block, Layout
+from app.core.blocks import Block, Rows
+from app.core.design import Design, Layout
 from app.core.inference import firth
 from app.core.loss import class_probabilities, cross_entropy, decide
+from app.core.pieces import Coded, Dense, Sparse
 from app.core.problem import Problem
 from app.core.scaling import learn_scaling
 from app.core.solvers.hessian import Detail, hessian
 from app.core.sources import InMemory
 
 
-def make_problem(classes, levels):
+def make_problem(classes, mixed):
     random, rows = np.random.default_rng(0), 60
-    layout = Layout(4, classes, levels, gaps=(1,))
     numbers = random.normal(3, 2, (rows, 4))
     numbers[:, 3] = random.random(rows) < 0.2
     numbers[:, 1] *= 1 - numbers[:, 3]
-    codes = np.array([random.integers(s.start, s.stop, rows) for s in layout.categories], np.int32)
+    codes = random.integers([0, 3], [3, 7], (rows, 2), np.int32)
+    words = sparse.random_array((rows, 5), density=0.3, rng=random, format="csr")
+    others = [Coded(codes, 7), Coded(codes, 7, random.random((rows, 2))), Sparse.of(words)]
+    blocks = ((4, 1.0), (7, 3.0), (12, 0.5)) if mixed else ()
+    layout = Layout(4, classes, 19 * mixed, 6 * mixed, gaps=(1,), flags=(3,), blocks=blocks)
     block = Block(
-        numbers, codes.reshape(-1, rows), np.arange(rows) % classes, random.uniform(0, 3, rows)
+        Design(Dense.of(numbers), others * mixed),
+        Rows(np.arange(rows) % classes, random.uniform(0, 3, rows)),
     )
-    source = InMemory(block.pieces(25))
+    source = InMemory(block.chunks(25))
     scaling = learn_scaling(source, layout, standardize=True, intercept=True, centre=True)
     theta = random.normal(0, 0.5, (layout.outputs, layout.width))
     return Problem(source, scaling, scaling.class_weights), theta
@@ -36,10 +42,10 @@ def differences(function, theta, step=1e-5):
     )
 
 
-@pytest.mark.parametrize("levels", [(), (3, 4)])
+@pytest.mark.parametrize("mixed", [False, True])
 @pytest.mark.parametrize("classes", [2, 4])
-def test_gradient_and_hessian_match_finite_differences(classes, levels):
-    problem, theta = make_problem(classes, levels)
+def test_gradient_and_hessian_match_finite_differences(classes, mixed):
+    problem, theta = make_problem(classes, mixed)
     ridge = replace(problem, l2=0.7)
     expected = differences(lambda t: ridge.at(t).value, theta)
     np.testing.assert_allclose(ridge.at(theta).gradient.ravel(), expected.ravel(), atol=1e-6)
@@ -60,7 +66,7 @@ def test_gradient_and_hessian_match_finite_differences(classes, levels):
 
 
 def test_firths_gradient_matches_finite_differences():
-    problem, theta = make_problem(2, ())
+    problem, theta = make_problem(2, False)
     expected = differences(lambda t: firth.objective(problem, t).value, theta)
     np.testing.assert_allclose(
         firth.objective(problem, theta).gradient.ravel(), expected.ravel(), atol=1e-6

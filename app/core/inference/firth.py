@@ -11,14 +11,14 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg, special
 
-from app.core.blocks import Block, Floats, scores_of
+from app.core.arrays import Floats
+from app.core.blocks import Block
 from app.core.loss import sigmoid
 from app.core.problem import Point, Problem
 from app.core.solvers.hessian import hessian
 from app.core.solvers.minimise import Solution, Watch, minimise, unwatched
 from app.core.solvers.newton import QuasiNewton, cholesky
 from app.core.solvers.solver import solve
-from app.core.sums import column_sums
 from app.errors import BadInputError
 from app.limits import MAX_FIRTH_TERMS
 
@@ -106,17 +106,17 @@ def _root(problem: Problem, theta: Floats) -> tuple[Floats, float]:
 
 
 def objective(problem: Problem, theta: Floats) -> Point:
-    point, layout = problem.at(theta), problem.layout
+    point = problem.at(theta)
     root, half_log_determinant = _root(problem, theta)
     coefficients = problem.scaling.coefficients(np.vstack([theta, root]))
 
     def correction(block: Block) -> Floats:
         sums = np.zeros(theta.shape)
-        for piece in block.pieces(2_048):
-            scores = scores_of(coefficients, piece.numbers, piece.codes)
+        for design, rows, *_ in block.chunks(2_048):
+            scores = design.times(coefficients)
             p, q = sigmoid(scores[:1]), sigmoid(-scores[:1])
-            leverages = piece.weights * p * q * np.square(scores[1:]).sum(axis=0)
-            sums += column_sums(leverages * (p - 0.5), piece.numbers, piece.codes, layout.width)
+            leverages = rows.weights * p * q * np.square(scores[1:]).sum(axis=0)
+            sums += design.transposed_times(leverages * (p - 0.5))
         return sums
 
     gradient = point.gradient + problem.scaling.gradient(problem.source.sum(correction))

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from scipy import linalg
 
-from app.core.blocks import Floats, Ints
+from app.core.arrays import Floats, Ints
 from app.core.problem import Problem
 from app.core.solvers.hessian import check_size, gram, hessian
 from app.core.solvers.minimise import Solution, Watch

@@ -5,11 +5,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from app.core.blocks import Block, Floats, join, scores_of
+from app.core.arrays import Floats
+from app.core.blocks import Block, join
 from app.core.loss import cross_entropy
 from app.core.problem import Point, Problem
 from app.core.solvers.minimise import Solution, Watch
-from app.core.sums import column_sums
 from app.errors import BadInputError
 
 
@@ -43,27 +43,25 @@ def stochastic_descent(
     random: np.random.Generator,
     watch: Watch,
 ) -> Solution:
-    rows = join(list(problem.source.each(Block.fitted)))
-    numbers, width = problem.scaling.standardise(rows.numbers), problem.layout.width
-    rows = rows._replace(
-        numbers=np.ascontiguousarray(numbers), weights=rows.weights / problem.mean_weight
-    )
-    rates = rate * problem.scaling.free
-    decay = np.append(np.full(width - 1, 1 - rate * problem.l2 / problem.weight), 1.0)
-    stretch = batch_size * max(1, problem.layout.piece_rows // batch_size)
+    whole = join(list(problem.source.each(Block.fitted)))
+    numbers = np.ascontiguousarray(problem.scaling.standardise(whole.design.dense.values))
+    whole = whole._replace(design=whole.design.with_dense(numbers))
+    whole = whole.carrying(weights=whole.rows.weights / problem.mean_weight)
+    rates, decay = rate * problem.scaling.free, 1 - rate * problem.ridge / problem.weight
+    stretch = batch_size * max(1, problem.layout.chunk_rows // batch_size)
 
     def epoch(point: Point) -> Floats:
-        theta, order = point.theta.copy(), random.permutation(rows.rows)
-        for first in range(0, rows.rows, stretch):
-            numbers, codes, labels, weights, *_ = rows.take(order[first : first + stretch])
+        theta, order = point.theta.copy(), random.permutation(whole.size)
+        for first in range(0, whole.size, stretch):
+            design, (labels, weights, *_), *_ = whole.take(order[first : first + stretch])
             for start in range(0, len(labels), batch_size):
-                batch = slice(start, start + batch_size)
-                x, levels = numbers[batch], codes[:, batch]
-                slopes = cross_entropy(scores_of(theta, x, levels), labels[batch])[1]
-                slopes *= weights[batch] / len(x)
+                rows = slice(start, start + batch_size)
+                batch = design.take(rows)
+                slopes = cross_entropy(batch.times(theta), labels[rows])[1]
+                slopes *= weights[rows] / slopes.shape[1]
                 if problem.l2:
                     theta *= decay
-                theta -= rates * column_sums(slopes, x, levels, width)
+                theta -= rates * batch.transposed_times(slopes)
                 _shrink(theta, rate, problem)
         return theta
 
@@ -73,8 +71,8 @@ def stochastic_descent(
 def _shrink(theta: Floats, rate: float, problem: Problem) -> Floats:
     """The l1 term's step, which stops at zero rather than crossing it."""
     if problem.l1:
-        reach = rate * problem.l1 / problem.weight
-        theta[:, :-1] -= theta[:, :-1].clip(-reach, reach)
+        reach = rate * problem.lasso / problem.weight
+        theta -= theta.clip(-reach, reach)
     return theta
 
 

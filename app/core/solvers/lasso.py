@@ -4,14 +4,16 @@ import math
 
 import numpy as np
 
-from app.core.blocks import Floats, Mask
+from app.core.arrays import Floats, Mask
 from app.core.problem import Point, Problem
 from app.core.solvers.hessian import Detail, Hessian, cost, hessian
 from app.core.solvers.minimise import Step
-from app.core.solvers.newton import Renewal, cholesky, penalties, precision, solve_with
+from app.core.solvers.newton import Renewal, cholesky, precision, solve_with
 
 ALL_COLUMNS_UP_TO = 300
 """With more coefficients, the Hessian covers only columns that are in use or about to be."""
+_SLACK = 1e-9
+"""A pull that passes the penalty by no more than this share is rounding."""
 
 
 class Proximal:
@@ -28,11 +30,11 @@ class Proximal:
 
     def step(self, point: Point) -> Step:
         used = np.count_nonzero(point.theta, axis=0) > 0
-        pull = np.abs(point.gradient).max(axis=0)
+        pull = np.abs(point.gradient).max(axis=0) - self.problem.lasso * (1 + _SLACK)
         known = self.hessian
         if known and not (used & ~known.columns).any():
             step = self._step(point, known.columns)
-            left_out = float(pull[~known.columns].max(initial=0.0)) > self.problem.l1 * (1 + 1e-9)
+            left_out = (pull[~known.columns] > 0).any()
             price = cost(self.problem, Detail.FULL, known.columns, self.dtype)
             if not left_out and self.renewal.budget(step.gap) < price:
                 return step
@@ -68,13 +70,13 @@ class Proximal:
 
     def _adopt(self, known: Hessian) -> None:
         self.hessian = known
-        ridge = np.tile(penalties(known.columns, self.problem.l2), self.problem.layout.outputs)
+        ridge = np.tile(self.problem.ridge[known.columns], self.problem.layout.outputs)
         damping = known.values.diagonal() * max(known.rounding, 1e-11) + 1e-100
         self.model = known.values + np.diag(ridge + damping)
 
     def _step(self, point: Point, columns: Mask) -> Step:
         theta = point.theta[:, columns]
-        strengths = np.tile(penalties(columns, self.problem.l1), len(theta))
+        strengths = np.tile(self.problem.lasso[columns], len(theta))
         gradient = point.gradient[:, columns].ravel()
         landed, exact = minimise_model(self.model, gradient, theta.ravel(), strengths)
         moved = landed - theta.ravel()
@@ -99,7 +101,7 @@ def minimise_model(
     settled, rounds = False, max(8, min(50 + 10 * len(x), 10**9 // (len(x) ** 3 + 1)))
     for _ in range(rounds):
         active = (x != 0) | ~penalised
-        excess = np.where(active, 0.0, np.abs(gradient) - strengths * (1 + 1e-9))
+        excess = np.where(active, 0.0, np.abs(gradient) - strengths * (1 + _SLACK))
         wanting = int(np.count_nonzero(excess > 0))
         if settled and not wanting:
             return x, True

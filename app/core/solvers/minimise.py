@@ -8,7 +8,7 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
-from app.core.blocks import Floats
+from app.core.arrays import Floats
 from app.core.problem import Point
 
 MAX_ITERATIONS = 2_000

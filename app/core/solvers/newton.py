@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy.linalg import blas, lapack
 
-from app.core.blocks import Floats, Mask
+from app.core.arrays import Floats
 from app.core.problem import Point, Problem
 from app.core.solvers.hessian import Detail, Hessian, cost, hessian, prepared
 from app.core.solvers.minimise import Step
@@ -17,9 +17,13 @@ from app.errors import BadInputError
 from app.limits import MAX_HESSIAN_SIDE
 
 MEMORY = 24
+"""The steps that L-BFGS remembers; more saved no passes on the benchmarks' shapes."""
 FIRST_BUDGET = 8
+"""The passes that the first Hessian may cost, which is about what it saves on easy problems."""
 LARGEST_FULL = 3_000
+"""Coefficients past which factoring a full Hessian takes longer than the passes that it saves."""
 LARGEST_BY_CLASS = 20_000_000
+"""Entries of the Hessians by class, which every thread holds while it sums them."""
 
 Solve = Callable[[Floats], Floats]
 
@@ -84,7 +88,7 @@ class Newton:
         self.costs = _costs(problem, self.dtype)
         usable = known is not None and np.array_equal(known.columns, problem.scaling.free)
         self.hessian = known if usable else None
-        self.steps = QuasiNewton(inverse(known, problem.l2)) if known and usable else None
+        self.steps = QuasiNewton(inverse(known, problem.ridge)) if known and usable else None
 
     def step(self, point: Point) -> Step:
         if self.steps is None or self.hessian is None:
@@ -115,7 +119,7 @@ class Newton:
 
     def _renew(self, point: Point, budget: float) -> Step:
         self.hessian = self.measure(point.theta, budget)
-        self.steps = QuasiNewton(inverse(self.hessian, self.problem.l2))
+        self.steps = QuasiNewton(inverse(self.hessian, self.problem.ridge))
         step = self._bounded(self.steps.step(point), point)
         self.renewal.restart(step.gap)
         if self.hessian.detail is Detail.DIAGONAL:
@@ -164,10 +168,10 @@ def _costs(problem: Problem, dtype: Any) -> dict[Detail, float]:
     return {detail: cost(problem, detail, free, dtype) for detail in details}
 
 
-def inverse(known: Hessian, l2: float) -> Solve:
+def inverse(known: Hessian, ridge: Floats) -> Solve:
     """Multiplies by the inverse of the penalised Hessian."""
     columns = np.flatnonzero(known.columns)
-    ridge = penalties(known.columns, l2)
+    ridge = ridge[columns]
     if known.detail is Detail.DIAGONAL:
         solve = _by_diagonal(known.values + ridge)
     elif known.detail is Detail.BY_CLASS:
@@ -186,13 +190,6 @@ def inverse(known: Hessian, l2: float) -> Solve:
         return result
 
     return apply
-
-
-def penalties(columns: Mask, strength: float) -> Floats:
-    """The penalty's strength for each of these columns."""
-    strengths = np.full(len(columns), strength)
-    strengths[-1] = 0.0
-    return strengths[columns]
 
 
 def cholesky(matrix: Floats, rounding: float) -> Floats:

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from app.core.blocks import Floats
+from app.core.arrays import Floats
 from app.core.problem import Point, Problem
 from app.core.solvers.hessian import Detail, Hessian, hessian
 from app.core.solvers.minimise import Step
@@ -26,7 +26,7 @@ class Orthant:
     def step(self, point: Point) -> Step:
         theta, slope = point.theta, self._slope(point)
         if self.steps is None:
-            diagonal = self.measure(theta, 0).values + self.problem.l2
+            diagonal = self.measure(theta, 0).values + self.problem.ridge + 1e-100
             self.steps = QuasiNewton(lambda gradient: gradient / diagonal)
             self.steps.stretch = 1 / theta.shape[1]  # safe, however the columns move together
         landed = theta + self.steps.step(point._replace(gradient=slope)).change
@@ -46,7 +46,7 @@ class Orthant:
 
     def _slope(self, point: Point) -> Floats:
         """The objective's steepest slope, the l1 term included."""
-        slope, theta, l1 = point.gradient.copy(), point.theta[:, :-1], self.problem.l1
+        slope, theta, l1 = point.gradient.copy(), point.theta[:, :-1], self.problem.lasso[:-1]
         own = slope[:, :-1]
         own += np.where(theta == 0, -own.clip(-l1, l1), l1 * np.sign(theta))
         return slope

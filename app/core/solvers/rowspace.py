@@ -11,22 +11,29 @@ from itertools import accumulate, combinations_with_replacement, pairwise
 import numpy as np
 from scipy import linalg
 
-from app.core.blocks import Block, Floats, Layout, cut, join
+from app.core.arrays import Floats
+from app.core.blocks import Block, cut, join
+from app.core.design import Layout
 from app.core.problem import Problem
 from app.core.scaling import learn_scaling
 from app.core.sources import InMemory, in_threads
 
 MOST_ROWS = 2_000
+"""Beyond this, the products of all rows cost more than the passes that they save."""
 MOST_CELLS = 32_000_000
+"""The standardised copy may take 256 MB."""
 
 
 def is_wide(problem: Problem) -> bool:
-    rows, numbers = problem.scaling.rows, problem.layout.numbers
+    rows, numbers = problem.scaling.rows, problem.layout.dense
     few_rows = 3 * rows <= numbers and rows <= MOST_ROWS and rows * numbers <= MOST_CELLS
     # Rounding in Z·Zᵀ hides the smallest directions, which the penalty must make harmless.
     return (
         few_rows
         and not problem.l1
+        and bool(
+            (problem.layout.penalties[:numbers] == 1).all()
+        )  # else turning changes the penalty
         and problem.l2 > 1e-11 * problem.weight * problem.scaling.squares.sum()
     )
 
@@ -37,10 +44,12 @@ class RowSpace:
 
         def fitted_rows(block: Block) -> Block:
             own = block.fitted()
-            return own._replace(numbers=scaling.standardise(own.numbers))
+            return own._replace(
+                design=own.design.with_dense(scaling.standardise(own.design.dense.values))
+            )
 
         blocks = list(problem.source.each(fitted_rows))
-        self.parts = [block.numbers for block in blocks]
+        self.parts = [block.design.dense.values for block in blocks]
         self.spans = [slice(*s) for s in pairwise(accumulate(map(len, self.parts), initial=0))]
         factor, pivots, rank, _ = linalg.lapack.dpstrf(
             self._products().T, lower=True, overwrite_a=True
@@ -48,11 +57,12 @@ class RowSpace:
         factor, self.basis = np.tril(factor[:, :rank]), pivots[:rank] - 1
         self.corner = factor[:rank]
 
-        rows = join([block._replace(numbers=block.numbers[:, :0]) for block in blocks])
-        rows = rows._replace(
-            numbers=factor[np.argsort(pivots)], codes=rows.codes + (rank - layout.numbers)
+        rows = join([b._replace(design=b.design.with_dense(np.empty((b.size, 0)))) for b in blocks])
+        rows = rows._replace(design=rows.design.with_dense(factor[np.argsort(pivots)]))
+        others = [(1, multiple) for multiple in layout.penalties[layout.dense : -1].tolist()]
+        small = Layout(
+            rank, layout.classes, layout.others, layout.entries, blocks=((rank, 1.0), *others)
         )
-        small = Layout(rank, layout.classes, layout.levels)
         source = InMemory(cut(rows, small))
         as_it_is = learn_scaling(
             source, small, standardize=False, intercept=bool(scaling.free[-1]), centre=False

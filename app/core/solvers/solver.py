@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from app.core.blocks import Block, Floats, cut, join
+from app.core.arrays import Floats
+from app.core.blocks import Block, cut, join
 from app.core.problem import Problem
 from app.core.solvers.hessian import Detail, Hessian
 from app.core.solvers.lasso import Proximal
@@ -20,6 +21,9 @@ TOLERANCE = 1e-5
 """On the gap, half of which bounds any probability's distance from the optimum's."""
 
 SAMPLE_CELLS = 8_000_000
+"""The largest sample that a fit starts from; a larger one saves no further pass."""
+ROWS_PER_LEVEL = 30
+"""A sample has about this many rows of even a rare level, or all that there are."""
 DENSE_ELASTIC_NET = 1_000
 """With more coefficients, most of which a mild lasso leaves in use, a full Hessian is too dear."""
 
@@ -60,19 +64,19 @@ def solve(
 def _from_sample(problem: Problem) -> Start | None:
     scaling, layout = problem.scaling, problem.layout
     size = max(min(scaling.rows // 16, SAMPLE_CELLS // layout.row_work), 12 * layout.width, 2_000)
-    if 3 * size > scaling.rows or size * layout.numbers > 4 * SAMPLE_CELLS:
+    if 3 * size > scaling.rows or size * layout.dense > 4 * SAMPLE_CELLS:
         return None
     rate = size / scaling.rows
     # Rare classes and levels are drawn more often, and weighted down to match.
     by_class = size / layout.classes / (scaling.class_weights / scaling.weight * scaling.rows)
-    by_level = 30 / np.maximum(scaling.totals / scaling.weight * scaling.rows, 1.0)
+    by_level = ROWS_PER_LEVEL / np.maximum(scaling.sizes / scaling.weight * scaling.rows, 1.0)
     drawn = join(problem.source.sum(lambda block: [_draw(block, by_class, by_level)]))
-    if not drawn.rows:
+    if not drawn.size:
         return None
     sample = replace(
         problem,
         source=InMemory(cut(drawn, layout)),
-        scaling=replace(scaling, rows=drawn.rows),
+        scaling=replace(scaling, rows=drawn.size),
         # A sample supports only as bold a model as a table of its own size would.
         l2=max(problem.l2, problem.mean_weight / rate),
     )
@@ -98,13 +102,13 @@ def _guide(
 
 
 def _draw(block: Block, by_class: Floats, by_level: Floats) -> Block:
-    chances = by_class.take(block.labels)
-    if len(block.codes):
-        np.maximum(chances, by_level.take(block.codes).max(axis=0), out=chances)
-    luck = np.random.default_rng(block.seed).random(block.rows, np.float32)
-    rows = np.flatnonzero((luck < chances) & (block.weights > 0))
-    drawn = block.take(rows)
-    return drawn._replace(weights=drawn.weights / np.minimum(chances[rows], 1.0))
+    chances = by_class.take(block.rows.labels)
+    for span, piece in list(block.design.spans())[1:]:
+        np.maximum(chances, piece.squared().times(by_level[None, span])[0], out=chances)
+    luck = np.random.default_rng(block.seed).random(block.size, np.float32)
+    rows = np.flatnonzero((luck < chances) & (block.rows.weights > 0))
+    drawn = block.bare().take(rows)
+    return drawn.carrying(weights=drawn.rows.weights / np.minimum(chances[rows], 1.0))
 
 
 def _floored(known: Hessian, floor: float) -> Hessian:
