@@ -1,75 +1,69 @@
-"""Tallies of predictions, and the metrics and curves that are read from them."""
+"""The metrics and curves that are read from a tally of predictions."""
 
-from functools import reduce
-from operator import add
 from typing import Any
 
 import numpy as np
 
-from app.core.blocks import Block, Floats, Layout, scores_of
-from app.core.loss import entropy
+from app.core.arrays import Floats
+from app.core.loss import sigmoid
+from app.core.validation.intervals import FOLD_WIDENING, Intervals, intervals
 from app.core.validation.metrics import (
     BINS,
+    Judging,
+    Ranking,
     Tally,
     areas,
+    grid_rankings,
+    joined,
     precision_recall_f1,
-    rankings,
+    rank,
     roc_curve,
-    tally,
 )
 from app.model.description import AtThreshold, CalibrationBin, Curves, Metrics
 
+CALIBRATION_BINS = 10
 
-def tally_block(
-    block: Block,
-    coefficients: Floats,
-    layout: Layout,
-    *,
-    threshold: float | None,
-    one_vs_rest: bool,
-    exact: bool,
-) -> Tally:
-    """Of the block's held-out rows where it has such; otherwise of all."""
-    if block.held is not None:
-        block = block._replace(weights=block.held).take(np.flatnonzero(block.held))
-    tallies = (
-        tally(
-            scores_of(coefficients, piece.numbers, piece.codes),
-            piece.labels,
-            piece.weights,
-            threshold=threshold,
-            one_vs_rest=one_vs_rest,
-            exact=exact,
-        )
-        for piece in block.pieces(max(8 * layout.piece_rows, 2 * layout.classes))
+
+def summarise(total: Tally, judging: Judging, *, pooled: bool = False) -> tuple[Metrics, Curves]:
+    """`pooled` says that the tally is of several folds."""
+    weight, classes = float(total.confusion.sum()), len(total.confusion)
+    kept = joined(total.kept) if total.kept else None
+    ranked = (
+        [rank(*own, kept.weights / kept.chances) for own in zip(*kept[:2], strict=True)]
+        if kept
+        else []
     )
-    return reduce(add, tallies)
-
-
-def summarise(total: Tally) -> tuple[Metrics, Curves]:
-    by_class = total.confusion.sum(axis=1)
-    weight = float(by_class.sum())
-    ranked = [(ranking, areas(ranking)) for ranking in rankings(total)]
-    defined = [pair for _, pair in ranked if pair]
-    roc_auc, average_precision = np.mean(defined, axis=0) if defined else (None, None)
+    rankings = [ranking for ranking, _ in ranked]
+    if isinstance(total.grid, np.ndarray):
+        rankings = grid_rankings(total.grid)
+    by_class = [(ranking, areas(ranking)) for ranking in rankings[:classes]]
+    defined = [pair for _, pair in by_class if pair]
+    roc_auc, average_precision = np.mean(defined, axis=0).tolist() if defined else (None, None)
+    figures, found = _from_confusion(total.confusion), Intervals()
+    if kept and judging.intervals:
+        estimates = figures["accuracy"], total.loss / weight, roc_auc
+        widening = FOLD_WIDENING if pooled else 1.0
+        found = intervals(
+            kept, ranked[:classes], estimates, counts=judging.counts, widening=widening
+        )
+    for name, ends in found._asdict().items():
+        figures[f"{name}_low"], figures[f"{name}_high"] = ends or (None, None)
     metrics = Metrics(
         rows=total.rows,
-        baseline_accuracy=by_class.max() / weight,
+        baseline_accuracy=total.baseline_right / weight,
         log_loss=total.loss / weight,
-        baseline_log_loss=entropy(by_class) / weight,
+        baseline_log_loss=total.baseline_loss / weight,
         brier_score=total.squared_error / weight,
         roc_auc=roc_auc,
         average_precision=average_precision,
-        **_from_confusion(total.confusion),
+        **figures,
     )
-    points = max(200 // len(ranked), 40)
+    points = max(200 // len(by_class), 40)
     curves = Curves(
-        calibration=_calibration(total.bins),
-        thresholds=_thresholds(total.bins) if len(by_class) == 2 else None,
-        roc=[
-            roc_curve(ranking, points).round(5).tolist() if pair else [] for ranking, pair in ranked
-        ],
-        histogram=counts(total.bins[:2]),
+        calibration=_calibration(rankings[-1]),
+        thresholds=_thresholds(total.bins) if classes == 2 else None,
+        roc=[roc_curve(own, points).round(5).tolist() if pair else [] for own, pair in by_class],
+        histogram=counts(total.bins),
     )
     return metrics, curves
 
@@ -91,19 +85,29 @@ def _from_confusion(confusion: Floats) -> dict[str, Any]:
     }
 
 
-def _calibration(bins: Floats) -> list[CalibrationBin]:
-    wrong, right, predicted = bins.reshape(3, 10, -1).sum(axis=2)
-    totals = wrong + right
+def _calibration(ranking: Ranking) -> list[CalibrationBin]:
+    """Bins of equal weight, as far as rows of equal probability allow."""
+    log_odds, wrong, right = (values[::-1] for values in ranking)
+    weights = wrong + right
+    if not weights.all():
+        log_odds, right, weights = (values[weights > 0] for values in (log_odds, right, weights))
+    probabilities = sigmoid(log_odds)
+    middles = (weights.cumsum() - weights / 2) / weights.sum()
+    starts = np.unique(middles.searchsorted(np.arange(CALIBRATION_BINS) / CALIBRATION_BINS))
+    starts = starts[starts < len(weights)]
+    totals, predicted, observed = (
+        np.add.reduceat(values, starts) for values in (weights, weights * probabilities, right)
+    )
+    edges = [0.0, *probabilities[starts[1:]].tolist(), 1.0]
     return [
         CalibrationBin(
-            low=tenth / 10,
-            high=(tenth + 1) / 10,
+            low=edges[i],
+            high=edges[i + 1],
             rows=rows,
-            predicted=predicted[tenth] / rows,
-            observed=right[tenth] / rows,
+            predicted=predicted[i] / rows,
+            observed=observed[i] / rows,
         )
-        for tenth, rows in enumerate(counts(totals))
-        if rows
+        for i, rows in enumerate(counts(totals))
     ]
 
 
@@ -111,7 +115,7 @@ def _thresholds(bins: Floats) -> list[AtThreshold]:
     return [
         AtThreshold(
             threshold=step / BINS,
-            **_from_confusion(np.column_stack([bins[:2, :step].sum(1), bins[:2, step:].sum(1)])),
+            **_from_confusion(np.column_stack([bins[:, :step].sum(1), bins[:, step:].sum(1)])),
         )
         for step in range(1, BINS)
     ]

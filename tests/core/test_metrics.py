@@ -4,8 +4,9 @@ from scipy import special
 from sklearn import metrics as sk
 from sklearn.calibration import calibration_curve
 
+from app.core.blocks import Rows
 from app.core.sources import total
-from app.core.validation.metrics import tally
+from app.core.validation.metrics import Judging, tally
 from app.model.quality import summarise
 
 
@@ -26,9 +27,11 @@ def test_metrics_merged_over_blocks_match_scikit_learn(seed, classes, exact):
     else:
         p = special.softmax(scores, axis=0).T
         predicted, average, truth = p.argmax(axis=1), "macro", np.eye(classes)[y]
-    settings = {"threshold": 0.3 if classes == 2 else None, "one_vs_rest": False, "exact": exact}
+    shares = np.full(classes, 1 / classes)
+    judging = Judging(0.3 if classes == 2 else None, False, shares, rows if exact else 10**6)
     runs = np.array_split(np.arange(rows), 4)
-    ours, _ = summarise(total(tally(scores[:, r], y[r], weights[r], **settings) for r in runs))
+    tallies = (tally(scores[:, r], Rows(y[r], weights[r]), judging) for r in runs)
+    ours, _ = summarise(total(tallies), judging)
 
     w = {"sample_weight": weights}
     assert ours.accuracy == pytest.approx(sk.accuracy_score(y, predicted, **w))
@@ -48,10 +51,9 @@ def test_curves_match_scikit_learn():
     random = np.random.default_rng(0)
     scores = random.normal(0, 2, (1, 2_000))
     p, y = special.expit(scores[0]), (scores[0] + random.logistic(size=2_000) > 0).astype(int)
-    _, curves = summarise(
-        tally(scores, y, np.ones(2_000), threshold=0.5, one_vs_rest=False, exact=True)
-    )
-    observed, predicted = calibration_curve(y, p, n_bins=10)
+    judging = Judging(0.5, False, np.array([0.5, 0.5]), 2_000)
+    _, curves = summarise(tally(scores, Rows(y, np.ones(2_000)), judging), judging)
+    observed, predicted = calibration_curve(y, p, n_bins=10, strategy="quantile")
     np.testing.assert_allclose([b.observed for b in curves.calibration], observed)
     np.testing.assert_allclose([b.predicted for b in curves.calibration], predicted)
     for row in curves.thresholds:

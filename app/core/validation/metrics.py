@@ -1,28 +1,62 @@
 """How good predictions are, from tallies that add up over blocks."""
 
 from dataclasses import dataclass
+from operator import add
 from typing import NamedTuple
 
 import numpy as np
 
-from app.core.blocks import Floats, Ints
+from app.core.arrays import Floats, Ints, Mask, ones
+from app.core.blocks import Rows
 from app.core.loss import class_logits, class_probabilities, cross_entropy, decide
 
 BINS = 20
-"""Of probability, for calibration and the table by threshold."""
+"""Of probability, for the histogram and the table by threshold."""
 
 EXACT_UP_TO = 200_000
 """Rows × outputs up to which ROC AUC and average precision rank every score."""
 
+_SPREAD_CELLS = 40_000
+"""Past that, about this many rows × outputs are kept, which tell a spread to within 1 or 2%."""
 _GRID_CELLS = 1 << 17
+_GRID_KNEE = 4.0
+"""The log-odds beyond which the grid's cells widen."""
 
 
-class Scored(NamedTuple):
-    """Rows kept whole, while there are few enough to rank exactly."""
+class Judging(NamedTuple):
+    """How scores are judged."""
 
+    threshold: float | None
+    one_vs_rest: bool
     shares: Floats
-    truths: Floats
+    """Of the classes in the training rows, which the baselines predict."""
+    rows: float
+    """About how many rows will be judged."""
+    counts: bool = False
+    """Whether weight 3 is three rows."""
+    intervals: bool = True
+
+
+class Kept(NamedTuple):
+    """Rows kept whole: all of them while they are few, and else a sample."""
+
+    log_odds: Floats
+    truths: Mask
+    """These two have a row per output; with many classes one more, for the predicted class."""
     weights: Floats
+    losses: Floats
+    right: Mask
+    groups: Ints | None
+    chances: Floats
+    """The chance that each had of being kept."""
+
+
+class Ranking(NamedTuple):
+    """Distinct log-odds, highest first, and the weight of each outcome there."""
+
+    log_odds: Floats
+    negative: Floats
+    positive: Floats
 
 
 @dataclass
@@ -30,70 +64,68 @@ class Tally:
     rows: int
     loss: float
     squared_error: float
+    baseline_loss: float
+    baseline_right: float
     confusion: Floats
     """(true class, predicted class)"""
     bins: Floats
-    """By probability: (weight of wrong, weight of right, weighted probability). The probability is
-    the positive class's, or with more classes the predicted one's."""
-    scored: list[Scored]
+    """(wrong or right, probability): of the positive class, or with more the predicted one."""
+    kept: list[Kept]
     grid: Floats | float
-    """Past the exact limit: (output, bin of log-odds, truth)."""
+    """Past the exact limit: (row of `Kept.log_odds`, cell, truth)."""
 
     def __add__(self, other: "Tally") -> "Tally":
-        return Tally(
-            self.rows + other.rows,
-            self.loss + other.loss,
-            self.squared_error + other.squared_error,
-            self.confusion + other.confusion,
-            self.bins + other.bins,
-            self.scored + other.scored,
-            self.grid + other.grid,
-        )
+        return Tally(*map(add, vars(self).values(), vars(other).values()))
 
 
-def ranks_exactly(rows: int, outputs: int) -> bool:
-    return rows * outputs <= EXACT_UP_TO
-
-
-def tally(
-    scores: Floats,
-    labels: Ints,
-    weights: Floats,
-    *,
-    threshold: float | None,
-    one_vs_rest: bool,
-    exact: bool,
-) -> Tally:
-    probabilities = class_probabilities(scores, one_vs_rest)
-    classes, predicted = len(probabilities), decide(scores, threshold)
+def tally(scores: Floats, rows: Rows, judging: Judging) -> Tally:
+    labels, weights = rows.labels, rows.weights
+    probabilities = class_probabilities(scores, judging.one_vs_rest)
+    classes, predicted = len(probabilities), decide(scores, judging.threshold)
     if len(scores) == 1:
-        shares, truths, order = probabilities[1:], labels[None] == 1, scores
-        confidence, right = shares[0], truths[0]
+        shares, truths, log_odds = probabilities[1:], labels[None] == 1, scores
     else:
-        shares, truths = probabilities, labels == np.arange(classes)[:, None]
-        confidence, right = probabilities.max(axis=0), predicted == labels
-        order = shares if exact else np.log((shares + 1e-300) / (1 - shares + 1e-16))
-    bins = np.minimum((confidence * BINS).astype(np.intp), BINS - 1)
-    outcomes = np.bincount(right * BINS + bins, weights, 2 * BINS).reshape(2, BINS)
-    losses = cross_entropy(class_logits(scores, one_vs_rest).copy(), labels)[0]
-    return Tally(
-        rows=int(np.count_nonzero(weights)),
-        loss=float(losses @ weights),
-        squared_error=float((np.square(shares - truths) @ weights).sum()),
-        confusion=np.bincount(labels * classes + predicted, weights, classes**2).reshape(
-            classes, classes
-        ),
-        bins=np.vstack([outcomes, np.bincount(bins, weights * confidence, BINS)]),
-        scored=[Scored(order, truths, weights)] if exact else [],
-        grid=0.0 if exact else _grid(order, truths, weights),
+        shares = np.vstack([probabilities, probabilities.max(axis=0)])
+        truths = np.vstack([labels == np.arange(classes)[:, None], predicted == labels])
+        log_odds = np.log((shares + 1e-300) / (1 - shares + 1e-16))
+    bins = np.minimum((shares[-1] * BINS).astype(np.intp), BINS - 1)
+    losses = cross_entropy(class_logits(scores, judging.one_vs_rest).copy(), labels)[0]
+    confusion = np.bincount(labels * classes + predicted, weights, classes**2)
+    by_class = confusion.reshape(classes, classes).sum(axis=1)
+    exact = judging.rows * len(scores) <= EXACT_UP_TO
+    whole = Kept(
+        log_odds, truths, weights, losses, predicted == labels, rows.groups, ones(len(labels))
     )
+    errors = np.square(shares[: len(scores)] - truths[: len(scores)])
+    return Tally(
+        rows=int(weights.sum()) if judging.counts else int(np.count_nonzero(weights)),
+        loss=float(losses @ weights),
+        squared_error=float((errors @ weights).sum()),
+        baseline_loss=-float(by_class @ np.log(judging.shares)),
+        baseline_right=float(by_class[judging.shares.argmax()]),
+        confusion=confusion.reshape(classes, classes),
+        bins=np.bincount(truths[-1] * BINS + bins, weights, 2 * BINS).reshape(2, BINS),
+        kept=[whole] if exact else [_thin(whole, labels, judging)] if judging.intervals else [],
+        grid=0.0 if exact else _grid(log_odds, truths, weights),
+    )
+
+
+def _thin(whole: Kept, labels: Ints, judging: Judging) -> Kept:
+    """About as many rows of every class, so that a rare one is not lost."""
+    each = _SPREAD_CELLS / len(whole.log_odds) / len(judging.shares)
+    chances = np.minimum(each / (judging.shares * judging.rows), 1.0).take(labels)
+    kept = np.flatnonzero(np.random.default_rng(len(labels)).random(len(labels)) < chances)
+    whole = whole._replace(chances=chances)
+    return Kept(*[None if values is None else values[..., kept] for values in whole])  # type: ignore[arg-type]
 
 
 def _grid(log_odds: Floats, truths: Floats, weights: Floats) -> Floats:
     """Fine near even odds, and coarser in the tails, where scores lie further apart."""
     outputs = len(log_odds)
     size = max(min(_GRID_CELLS // outputs, 1 << 14), 256)
-    places = ((log_odds / (4.0 + np.abs(log_odds)) + 1.0) * (size / 2 - 1e-6)).astype(np.intp)
+    places = ((log_odds / (_GRID_KNEE + np.abs(log_odds)) + 1.0) * (size / 2 - 1e-6)).astype(
+        np.intp
+    )
     places += np.arange(0, outputs * size, size)[:, None]
     counts = np.bincount(
         (2 * places + truths).ravel(), np.tile(weights, outputs), 2 * size * outputs
@@ -101,39 +133,46 @@ def _grid(log_odds: Floats, truths: Floats, weights: Floats) -> Floats:
     return counts.reshape(outputs, size, 2)
 
 
-def rankings(total: Tally) -> list[Floats]:
-    """For each output, the weights (negative, positive) of tied scores, highest score first."""
-    if isinstance(total.grid, np.ndarray):
-        return list(total.grid[:, ::-1])
-    shares, truths, weights = (
-        np.concatenate(part, axis=-1) for part in zip(*total.scored, strict=True)
-    )
-    result = []
-    for values, positive in zip(shares, truths, strict=True):
-        order = np.argsort(values)[::-1]
-        ranked = values[order]
-        ties = np.append(0, np.cumsum(ranked[1:] != ranked[:-1]))
-        counts = np.bincount(2 * ties + positive[order], weights[order], 2 * ties[-1] + 2)
-        result.append(counts.reshape(-1, 2))
-    return result
+def joined(parts: list[Kept]) -> Kept:
+    columns = zip(*parts, strict=True)
+    return Kept(*[None if c[0] is None else np.concatenate(c, axis=-1) for c in columns])  # type: ignore[arg-type]
 
 
-def areas(ranking: Floats) -> tuple[float, float] | None:
+def rank(log_odds: Floats, truths: Mask, weights: Floats) -> tuple[Ranking, Ints]:
+    """The ranking, and each row's place in it."""
+    order = np.argsort(log_odds)[::-1]
+    ranked, first = log_odds[order], np.ones(len(order), bool)
+    first[1:] = ranked[1:] != ranked[:-1]
+    places = np.empty_like(order)
+    places[order] = first.cumsum() - 1
+    counts = np.bincount(2 * places + truths, weights, 2 * np.count_nonzero(first))
+    return Ranking(ranked[first], counts[::2], counts[1::2]), places
+
+
+def grid_rankings(grid: Floats) -> list[Ranking]:
+    """Every cell stands for the log-odds at its middle."""
+    size = grid.shape[1]
+    middles = 1 - (np.arange(size) + 0.5) / (size / 2)
+    log_odds = _GRID_KNEE * middles / (1 - np.abs(middles))
+    return [Ranking(log_odds, *cells[::-1].T) for cells in grid]
+
+
+def areas(ranking: Ranking) -> tuple[float, float] | None:
     """ROC AUC and average precision; undefined without both outcomes."""
-    negative, positive = ranking.T
+    _, negative, positive = ranking
     false, true = negative.cumsum(), positive.cumsum()
     if not (false[-1] > 0 and true[-1] > 0):
         return None
     auc = negative @ (true - positive / 2) / (false[-1] * true[-1])
     precision = positive @ (true / np.maximum(true + false, 1e-300)) / true[-1]
-    return float(auc), float(precision)
+    return min(float(auc), 1.0), min(float(precision), 1.0)
 
 
-def roc_curve(ranking: Floats, points: int) -> Floats:
+def roc_curve(ranking: Ranking, points: int) -> Floats:
     """At most about `points` of (false positive rate, true positive rate), evenly along it."""
-    false, true = (np.append(0.0, weights.cumsum() / weights.sum()) for weights in ranking.T)
+    false, true = (np.append(0.0, weights.cumsum() / weights.sum()) for weights in ranking[1:])
     chosen = np.unique(
-        np.searchsorted(false + true, np.linspace(0, 2, points)).clip(max=len(ranking))
+        np.searchsorted(false + true, np.linspace(0, 2, points)).clip(max=len(false) - 1)
     )
     return np.column_stack([false[chosen], true[chosen]])
 
