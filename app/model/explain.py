@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from app.core.blocks import Floats, Ints
-from app.model.fitted import Model, Scored
+from app.core.arrays import Ints
+from app.model.fitted import Model, Scored, columns_of
 from app.tables.table import Table
 
 
@@ -21,7 +21,8 @@ def explain(
 ) -> list[dict[str, Any]]:
     binary = model.layout.outputs == 1
     outputs = decisions * (not binary)
-    bases, moves = model.average_scores[outputs], _contributions(model, scored, outputs)
+    design = model.terms.encode(columns_of(scored.inputs))
+    bases, moves = model.average_scores[outputs], model.contributions(design, outputs)
     pushes = np.abs(moves) if direction is None else moves if direction == "up" else -moves
     rows = np.arange(len(moves))[:, None]
     top = (-pushes).argsort(axis=1, kind="stable")[:, :most]
@@ -45,18 +46,3 @@ def explain(
             labels, bases.tolist(), spans, rests.tolist(), strict=True
         )
     ]
-
-
-def _contributions(model: Model, scored: Scored, outputs: Ints) -> Floats:
-    """(rows, used features), for each row's given output."""
-    layout, design = model.layout, scored
-    moves: Floats = (design.numbers - model.averages) * model.coefficients[
-        outputs, : layout.numbers
-    ]
-    if layout.gaps:
-        moves[:, layout.gaps] += moves[:, layout.flags]
-        moves = moves[:, : layout.flags.start]
-    if not layout.levels:
-        return moves
-    effects = model.coefficients[outputs, design.codes].T - model.average_effects[outputs]
-    return np.hstack([moves, effects])

@@ -6,39 +6,45 @@ from typing import Any
 
 import numpy as np
 
-from app.core.blocks import Floats, Ints, Layout, scores_of
+from app.core.arrays import Floats, Ints
+from app.core.blocks import Columns
+from app.core.design import Design, Layout
 from app.options import conflict
 from app.tables.schema.labels import Classes
 from app.tables.schema.schema import Inputs, Schema
 from app.tables.table import Markers, Table
-from app.terms.encoder import Encoder
+from app.terms.terms import Terms
 
 _BYTES_PER_LEVEL = 400
+"""A level's or a column's entries in the look-ups that scoring builds."""
 
 
 @dataclass(slots=True)
 class Scored:
     inputs: Inputs
-    numbers: Floats
-    codes: Ints
     scores: Floats
 
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    encoder: Encoder
+    terms: Terms
     classes: Classes
     coefficients: Floats
-    """Of the encoder's design; a softmax's sum to 0 over the classes."""
+    """(outputs, design columns); a softmax's sum to 0 over the classes."""
     averages: Floats
-    """The training mean of each of the design's number columns."""
+    """(outputs, drivers): each driver's part of the score, averaged over the training rows."""
+    shares: Floats
+    """Of the classes in the training rows."""
+    intercept: bool
     one_vs_rest: bool
     threshold: float | None
     target: str | None
+    group: str | None = None
+    weight_kind: str | None = None
 
     @cached_property
     def schema(self) -> Schema:
-        return self.encoder.schema
+        return self.terms.schema
 
     @property
     def size(self) -> int:
@@ -48,7 +54,7 @@ class Model:
 
     @cached_property
     def layout(self) -> Layout:
-        return self.encoder.layout(len(self.classes.values))
+        return self.terms.layout(len(self.classes.values))
 
     @cached_property
     def labels(self) -> Any:
@@ -57,20 +63,10 @@ class Model:
         return np.array(values, object if isinstance(values[0], str) else None)
 
     @cached_property
-    def average_effects(self) -> Floats:
-        """(outputs, categories): it is the coefficient of each category's unseen level."""
-        return self.coefficients[:, [levels.stop - 1 for levels in self.layout.categories]]
-
-    @cached_property
     def average_scores(self) -> Floats:
         """The average training row's."""
-        numbers = self.coefficients[:, : self.layout.numbers] @ self.averages
-        scores: Floats = self.coefficients[:, -1] + numbers + self.average_effects.sum(axis=1)
+        scores: Floats = self.coefficients[:, -1] + self.averages.sum(axis=1)
         return scores
-
-    @cached_property
-    def _reach(self) -> float:
-        return 1e306 / max(float(np.abs(self.coefficients).sum(axis=1).max()), 1.0)
 
     def threshold_for(self, asked: float | None) -> float | None:
         if asked is None:
@@ -79,14 +75,23 @@ class Model:
             raise conflict("threshold", "model", "A threshold applies to two classes only.")
         return asked
 
+    def contributions(self, design: Design, outputs: Ints) -> Floats:
+        """(rows, drivers): how far each moves a row's given output from the average row's."""
+        parts = self.terms.by_driver(design, self.coefficients, outputs)
+        parts -= self.averages if len(self.averages) == 1 else self.averages[outputs]
+        return parts
+
     def score(self, table: Table, markers: Markers) -> Scored:
-        inputs, step = self.schema.read(table, markers), self.layout.piece_rows
-        numbers, codes = self.encoder.encode(inputs, self._reach)
-        if len(numbers) <= step:
-            scores = scores_of(self.coefficients, numbers, codes)
-        else:
-            runs = (slice(start, start + step) for start in range(0, len(numbers), step))
-            scores = np.hstack(
-                [scores_of(self.coefficients, numbers[r], codes[:, r]) for r in runs]
-            )
-        return Scored(inputs, numbers, codes, scores)
+        inputs = self.schema.read(table, markers)
+        return Scored(
+            inputs, scores_of(self.terms, self.coefficients, columns_of(inputs), self.layout)
+        )
+
+
+def columns_of(inputs: Inputs) -> Columns:
+    return Columns(inputs.numbers, inputs.codes.T, inputs.tame)
+
+
+def scores_of(terms: Terms, coefficients: Floats, columns: Columns, layout: Layout) -> Floats:
+    parts = [terms.encode(chunk).times(coefficients) for chunk in columns.chunks(layout.chunk_rows)]
+    return parts[0] if len(parts) == 1 else np.hstack(parts)

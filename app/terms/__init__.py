@@ -1,1 +1,1 @@
-"""Terms: from typed columns to the design that a model is linear in."""
+"""Terms: the parts of a score. Each kind has one file, and `kinds.py` lists them."""

@@ -1,0 +1,95 @@
+"""What every kind of term tells the rest of the program."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, fields
+from typing import Any, ClassVar, NamedTuple, Self
+
+from app.core.arrays import Floats
+from app.core.blocks import Columns
+from app.core.pieces import Piece
+from app.tables.schema.feature import Feature
+from app.tables.schema.schema import Schema
+
+Encoder = Callable[[Columns], Piece]
+
+
+class Coding(NamedTuple):
+    """The options that decide how columns become terms."""
+
+    centre: bool = True
+    standardize: bool = True
+    intercept: bool = True
+    references: Sequence[str] = ()
+
+
+class Contrast(NamedTuple):
+    """One row of the coefficient table, in terms of the term's own columns."""
+
+    level: str | None = None
+    column: int = 0
+    against: int | None = None
+    """The column that it is compared with. A reference is compared with itself, and not shown."""
+    origin: float = 0.0
+    unit: float = 1.0
+    """The column holds (raw value - origin) / unit."""
+
+
+@dataclass(frozen=True)
+class Term(ABC):
+    """A kind of term is a frozen dataclass. Its own fields hold what JSON can, and are stored."""
+
+    kind: ClassVar[str]
+    """The name under which it is stored."""
+    dense: ClassVar[bool] = False
+    """Whether it encodes into the dense piece, whose columns are standardised for the penalty."""
+    marks_gaps: ClassVar[bool] = False
+    """Whether its column says where the feature's other dense term has no value."""
+    entries: ClassVar[int] = 1
+    """About how many of its columns are not 0 in one row."""
+
+    features: tuple[Feature, ...]
+
+    @classmethod
+    def propose(cls, schema: Schema, coding: Coding) -> Sequence[Self]:
+        """The terms of this kind that a default fit has."""
+        return ()
+
+    @classmethod
+    @abstractmethod
+    def encoder(cls, terms: Sequence[Self], schema: Schema) -> Encoder:
+        """Encodes all these terms at once, so that a request does not pay for each."""
+
+    @property
+    def width(self) -> int:
+        """How many coefficients it has for each output."""
+        return 1
+
+    @property
+    def penalty(self) -> float:
+        """The multiple of λ that those coefficients bear."""
+        return 1.0
+
+    def contrasts(self) -> list[Contrast]:
+        return [Contrast()]
+
+    def settled(self, means: Floats, deviations: Floats) -> Self:
+        """A dense term, once it knows its columns' moments over the fitted rows."""
+        return self
+
+    def complete(self, coefficients: Floats, means: Floats) -> None:  # noqa: B027
+        """Any other term: set the coefficients, (outputs, width), that no fitted row decided."""
+
+    def summary(self) -> dict[str, Any]:
+        """What it adds to the description of its feature."""
+        return {}
+
+    def to_data(self) -> dict[str, Any]:
+        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        return values | {"kind": self.kind, "features": [f.name for f in self.features]}
+
+
+def positions(terms: Sequence[Term], features: Sequence[Feature], which: int = 0) -> list[int]:
+    """Where each term's feature is among these."""
+    places = {feature.name: index for index, feature in enumerate(features)}
+    return [places[term.features[which].name] for term in terms]
