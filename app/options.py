@@ -23,6 +23,7 @@ ModelName = Annotated[
     ),
 ]
 Label = bool | int | str
+WeightKind = Literal["count", "sampling"]
 Version = Annotated[int, Field(ge=1, lt=1 << 31)]
 Threshold = Annotated[float, Field(ge=0, le=1)]
 
@@ -59,8 +60,8 @@ class TrainOptions(ReadOptions):
     model: ModelName = "default"
     target: Name | None = None
     """The column that holds the labels."""
-    promote: bool = True
-    """Make the new version the live one. A model's first version always is."""
+    promote: bool | Literal["auto"] = "auto"
+    """Make the new version the live one; auto does unless it is plainly broken."""
     source: Name | None = None
     """In place of rows: a Parquet or CSV file, folder or glob under LOGITD_DATA_DIR."""
     solver: Literal["auto", "gd", "sgd"] = "auto"
@@ -86,7 +87,17 @@ class TrainOptions(ReadOptions):
     intercept: bool = True
     """Fit an intercept. Without one, columns are scaled but not centred."""
     weight_column: Name | None = None
-    """The column that holds row weights. Weight 3 is the row three times."""
+    """The column that holds row weights."""
+    weight_kind: WeightKind | None = None
+    """count: weight 3 is three rows. sampling: the row stands for others, as in a survey."""
+    group: Name | None = None
+    """A column whose rows belong together, such as a patient's: found by name; none for none."""
+    time: Name | None = None
+    """A date or number column. The latest rows are held out, and folds roll forward."""
+    date_format: Name | None = None
+    """How `time` spells dates, such as %d/%m/%Y. Needed only where day and month look alike."""
+    covariance: Literal["classical", "robust"] | None = None
+    """For standard errors: robust with groups or sampling weights, else classical."""
     class_weight: Literal["none", "balanced"] = "none"
     """balanced gives every class the same total weight, which shifts the probabilities."""
     positive_label: bool | int | Name | None = None
@@ -94,9 +105,9 @@ class TrainOptions(ReadOptions):
     threshold: Threshold | None = None
     """Of two classes, predict the positive one from this probability: 0.5."""
     validation_fraction: Annotated[float, Field(ge=0, lt=1)] | None = None
-    """The share of rows held out for scoring: 0.2; 0 skips it. The stored model uses all rows."""
+    """The share of rows held out for scoring: 0.2 from 5,000 rows; 0 skips scoring."""
     folds: Annotated[int, Field(ge=2, le=MAX_FOLDS)] | None = None
-    """Score by cross-validation with this many folds instead."""
+    """Score by cross-validation with this many folds instead: 5 under 5,000 rows."""
     seed: Annotated[int, Field(ge=0, lt=1 << 63)] = 0
     """Seeds the splits, xavier and sgd."""
     columns: Names = ()
@@ -121,13 +132,14 @@ class TrainOptions(ReadOptions):
         defaults: dict[str, Any] = {
             **_DESCENT.get(self.solver, {}),
             "regularization": float(self.solver == "auto" and not self.firth),
-            "validation_fraction": None if self.folds else 0.2,
         }
         for name, value in defaults.items():
             if getattr(self, name) is None:
                 setattr(self, name, value)
         if self.l1_ratio and self.regularization == 0:
             raise conflict("l1_ratio", "regularization", "There is no penalty to share out.")
+        if self.covariance and not self.unpenalised:
+            raise conflict("covariance", "regularization", "Standard errors need it to be 0.")
         self.on_missing = self.on_missing or ("drop" if self.unpenalised else "impute")
         return self
 
@@ -142,15 +154,30 @@ class TrainOptions(ReadOptions):
         for name in ("regularization", "l1_ratio"):
             if self.firth and getattr(self, name):
                 raise conflict("firth", name, "Firth's fit takes the place of the penalty.")
-        if self.folds and self.validation_fraction:
-            raise conflict("folds", "validation_fraction", "Choose one way to score the model.")
+        for first, second, clash, reason in (
+            ("folds", "validation_fraction", self.validation_fraction, "Choose one of the two."),
+            ("covariance", "class_weight", self.class_weight != "none", "No error is valid then."),
+            ("firth", "covariance", self.covariance == "robust", "Firth's errors are classical."),
+            ("date_format", "time", self.time is None, "There is no column of dates."),
+        ):
+            if getattr(self, first) and clash:
+                raise conflict(first, second, reason)
 
     @property
     def column_names(self) -> list[str]:
         """The columns that these options name."""
-        single = (self.target, self.weight_column)
+        single = (self.target, self.weight_column, self.group_column, self.time)
         lists = (*self.columns, *self.ignore, *self.categorical, *self.numeric)
         return [name for name in (*single, *lists) if name]
+
+    @property
+    def group_column(self) -> str | None:
+        return None if self.group is None or self.group.lower() == "none" else self.group
+
+    @property
+    def tunes(self) -> bool:
+        """Whether the fit chooses something by holding rows out."""
+        return self.regularization == "auto"
 
     @property
     def centres(self) -> bool:
@@ -187,6 +214,8 @@ class EvaluateOptions(ScoreOptions):
     """The column that holds the labels: the one that training used."""
     weight_column: Name | None = None
     """The column that holds row weights."""
+    weight_kind: WeightKind | None = None
+    """What they mean, for the intervals: as in training, or sampling."""
     curves: bool = False
     """Add the calibration bins, the table by threshold and the ROC curve."""
 

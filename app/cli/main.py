@@ -16,6 +16,8 @@ from app.settings import PREFIX, Settings
 DEFAULT_URL = "http://127.0.0.1:8000"
 
 _FILE = "a CSV, TSV, Parquet, xlsx or JSON file, gzipped or not; - for standard input"
+_SWITCH = {bool, type(None), Literal["auto"]}
+"""An option of these types is a pair of flags, on and off; without either it is left to decide."""
 
 
 class Parser(argparse.ArgumentParser):
@@ -93,7 +95,7 @@ def _add_flags(command: argparse.ArgumentParser, schema: type[BaseModel]) -> Non
         schema.model_fields.items(), key=lambda item: item[0] in ReadOptions.model_fields
     ):
         text, extra = field.description or "", dict[str, Any](metavar="VALUE")
-        if set(get_args(field.annotation) or [field.annotation]) <= {bool, type(None)}:
+        if set(get_args(field.annotation) or [field.annotation]) <= _SWITCH:
             extra = {"action": argparse.BooleanOptionalAction}
         elif words := _words(field.annotation):
             extra = {"metavar": "|".join(words)}
