@@ -40,7 +40,7 @@ class Coefficient(Schema):
     estimate: float | None
     """The change in log-odds per unit of the raw value; null if it cannot be estimated."""
     std_error: float | None
-    """Given only where it is valid: no penalty or Firth's, and no weights but counts."""
+    """Given only where it is valid: no penalty or Firth's, and no class weights."""
     p_value: float | None
     """Two-sided: Wald's, or with Firth's fit from the profile likelihood."""
     odds_ratio: float | None
@@ -49,6 +49,15 @@ class Coefficient(Schema):
     """The lower end of the odds ratio's 95% interval."""
     odds_ratio_high: float | None
     """The upper end of the odds ratio's 95% interval."""
+
+
+class Driver(Schema):
+    term: str
+    """A column's name, or two joined by a colon."""
+    features: list[str]
+    """The column, or the pair of columns."""
+    importance: float
+    """The mean size of its contribution to the training rows' scores."""
 
 
 class Epoch(Schema):
@@ -83,11 +92,15 @@ class Training(Schema):
 
 class Metrics(Schema):
     rows: int
-    """How many rows were scored."""
+    """How many rows were scored; with counts, as written out."""
     accuracy: float
     """The share of rows whose class was predicted."""
+    accuracy_low: float | None
+    """The lower end of its 95% interval; null for the training rows."""
+    accuracy_high: float | None
+    """The upper end of that interval."""
     baseline_accuracy: float
-    """The accuracy of always predicting the commonest class of these rows."""
+    """The accuracy of always predicting the commonest class of the training rows."""
     precision: float | None
     """Of the positive class; with more classes, the mean over classes."""
     recall: float | None
@@ -96,12 +109,20 @@ class Metrics(Schema):
     """Of the positive class; with more classes, the mean over classes."""
     log_loss: float
     """Mean cross-entropy, in nats."""
+    log_loss_low: float | None
+    """The lower end of its 95% interval; null for the training rows."""
+    log_loss_high: float | None
+    """The upper end of that interval."""
     baseline_log_loss: float
-    """The log loss of always predicting these rows' class shares."""
+    """The log loss of always predicting the training rows' class shares."""
     brier_score: float
     """Mean squared error of the positive class's probability; with more, summed over classes."""
     roc_auc: float | None
     """Area under the ROC curve; with more classes, the mean of each against the rest."""
+    roc_auc_low: float | None
+    """The lower end of its 95% interval; null for the training rows."""
+    roc_auc_high: float | None
+    """The upper end of that interval."""
     average_precision: float | None
     """Area under the precision-recall steps; with more classes, the mean."""
     confusion_matrix: list[list[Count]]
@@ -138,7 +159,7 @@ class AtThreshold(Schema):
 
 class Curves(Schema):
     calibration: list[CalibrationBin]
-    """Predicted against observed shares, in tenths of probability; empty bins are left out."""
+    """Predicted against observed shares, in up to ten bins of equal weight."""
     thresholds: list[AtThreshold] | None
     """For two classes, the results at each threshold from 0.05 to 0.95."""
     roc: list[list[tuple[float, float]]]
@@ -180,18 +201,22 @@ class MetricReport(Schema):
 
 
 class Report(Schema):
-    """The part of a description that training fixes."""
+    """The part of a description that training writes."""
 
+    target: str | None
+    """The column that held the labels; null where they were sent beside the rows."""
+    summary: str | None
+    """What is predicted, how well, and the gravest doubt; null for a model stored before 0.2."""
     classes: list[Label]
     """The labels; of two, the positive one is last."""
     positive_label: Label | None
     """Of two classes, the one whose odds are modelled."""
     threshold: float | None
     """Of two classes, the probability from which the positive one is predicted."""
+    drivers: list[Driver] | None
+    """The columns that move predictions, strongest first; null for a model stored before 0.2."""
     features: list[FeatureSummary]
     """Every column but target and weight, in order."""
-    coefficients: list[Coefficient]
-    """The model, in the units of the raw values."""
     training: Training
     """How it was fitted."""
     metrics: MetricReport
@@ -209,3 +234,5 @@ class Description(Report):
     """Whether /predict uses this version by default."""
     created_at: str
     """When it was stored, in UTC."""
+    coefficients: list[Coefficient]
+    """The model, in the units of the raw values."""
