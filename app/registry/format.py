@@ -1,6 +1,6 @@
 """One version as one file: a joblib dump of built-in values, then the SHA-256 of that dump.
 
-docs/operations.md states the format. A change to it raises FORMAT and adds a migration here.
+docs/operations.md states the format. A change to it raises FORMAT and adds a migration.
 """
 
 import hashlib
@@ -11,22 +11,35 @@ from typing import Any, NamedTuple, NoReturn
 import numpy as np
 import orjson
 
+from app.model.estimates import Estimates, coefficient_rows
 from app.model.fitted import Model
+from app.registry import format_1
 from app.tables.schema.labels import Classes
 from app.tables.schema.schema import Schema
-from app.terms.encoder import Encoder
+from app.terms.terms import Terms
 
 FORMAT = 2
 
 _DIGEST_SIZE = 32
+_MODEL_VALUES = ("intercept", "one_vs_rest", "threshold", "target", "group", "weight_kind")
+_MODEL_ARRAYS = ("coefficients", "averages", "shares")
 
 
 class Stored(NamedTuple):
+    """Scoring needs only `model`. The rest is neither parsed nor kept by a worker that scores."""
+
     model: Model
     created_at: str
-    report: bytes
+    estimates: Estimates
+    findings: bytes
     curves: bytes
-    """Both are JSON."""
+    """Both are JSON: a `Report` and a `CurveReport`."""
+
+    @property
+    def report(self) -> bytes:
+        """The findings with the coefficient table, as JSON."""
+        rows = orjson.dumps(coefficient_rows(self.model, self.estimates))
+        return b"".join([self.findings[:-1], b',"coefficients":', rows, b"}"])
 
 
 class DamagedError(Exception):
@@ -37,23 +50,23 @@ def dump(stored: Stored) -> bytes:
     import joblib  # noqa: PLC0415 - slow to import, and only training writes
 
     model = stored.model
-    settings = {
+    values = {name: getattr(model, name) for name in _MODEL_VALUES} | {
         "schema": model.schema.to_data(),
-        "numbers": np.array(
-            [model.encoder.origins, model.encoder.units, model.encoder.fills]
-        ).tolist(),
+        "terms": model.terms.to_data(),
         "classes": model.classes.values,
-        "one_vs_rest": model.one_vs_rest,
-        "threshold": model.threshold,
-        "target": model.target,
     }
+    arrays = {name: getattr(model, name) for name in _MODEL_ARRAYS}
+    arrays["estimates"], arrays["inference"] = stored.estimates
     contents = {
         "format": FORMAT,
         "created_at": stored.created_at,
-        "settings": orjson.dumps(settings),
-        "coefficients": model.coefficients.astype("<f8").tobytes(),
-        "averages": model.averages.astype("<f8").tobytes(),
-        "report": stored.report,
+        "model": orjson.dumps(values),
+        "arrays": {
+            name: (array.shape, array.astype("<f8").tobytes())
+            for name, array in arrays.items()
+            if array is not None
+        },
+        "report": stored.findings,
         "curves": stored.curves,
     }
     buffer = io.BytesIO()
@@ -68,9 +81,7 @@ def load(data: bytes) -> Stored:
         contents = _ValuesOnly(io.BytesIO(data)).load()
         if contents["format"] > FORMAT:
             raise DamagedError(f"it has format {contents['format']}, from a later release")
-        return Stored(
-            _model(contents), contents["created_at"], contents["report"], contents["curves"]
-        )
+        return _stored(format_1.migrate(contents) if contents["format"] == 1 else contents)
     except (pickle.UnpicklingError, EOFError, LookupError, TypeError, ValueError):
         raise DamagedError("it is not a logitd model") from None
 
@@ -82,25 +93,18 @@ class _ValuesOnly(pickle.Unpickler):
         raise pickle.UnpicklingError
 
 
-def _model(contents: dict[str, Any]) -> Model:
-    settings = orjson.loads(contents["settings"])
-    if contents["format"] == 1:
-        old = settings["encoder"]
-        numbers = [[f.pop(key) for key in ("origin", "unit", "fill")] for f in old["features"]]
-        numbers = [
-            n for n, f in zip(numbers, old["features"], strict=True) if f["kind"] == "number"
-        ]
-        settings["numbers"] = np.reshape(numbers, (-1, 3)).T
-        settings["schema"] = old | {"decimal_comma": settings["decimal_comma"]}
-    encoder = Encoder(Schema.from_data(settings["schema"]), *np.array(settings["numbers"]))
-    classes = Classes(tuple(settings["classes"]), encoder.schema.case_sensitive)
-    layout = encoder.layout(len(classes.values))
-    return Model(
-        encoder,
-        classes,
-        np.frombuffer(contents["coefficients"], "<f8").reshape(layout.outputs, layout.width),
-        np.frombuffer(contents["averages"], "<f8").reshape(layout.numbers),
-        settings["one_vs_rest"],
-        settings["threshold"],
-        settings["target"],
+def _stored(contents: dict[str, Any]) -> Stored:
+    values = orjson.loads(contents["model"])
+    arrays: dict[str, Any] = {
+        name: np.frombuffer(data, "<f8").reshape(shape)
+        for name, (shape, data) in contents["arrays"].items()
+    }
+    schema = Schema.from_data(values["schema"])
+    model = Model(
+        Terms.from_data(schema, values["terms"]),
+        Classes(tuple(values["classes"]), schema.case_sensitive),
+        **{name: arrays[name] for name in _MODEL_ARRAYS},
+        **{name: values.get(name) for name in _MODEL_VALUES},
     )
+    estimates = Estimates(arrays["estimates"], arrays.get("inference"))
+    return Stored(model, contents["created_at"], estimates, contents["report"], contents["curves"])

@@ -61,11 +61,19 @@ def test_models_stored_by_earlier_releases_open_whole(tmp_path, folder):
     with Server(tmp_path) as server:
         for case in json.loads((folder / "expected.json").read_text()):
             name = case["description"]["model"]
-            assert case["description"].items() <= server.http.get(f"/models/{name}").json().items()
+            described = server.http.get(f"/models/{name}").json()
+            assert without_additions(described, case["description"]) == case["description"]
             np.testing.assert_allclose(
                 server.probabilities(case["rows"], model=name), case["probabilities"], atol=1e-5
             )
             assert server.http.get(f"/models/{name}/versions/1/plots/roc").is_success
+
+
+def without_additions(now, then):
+    """A later release may add fields to a description."""
+    if isinstance(then, dict):
+        return {key: without_additions(now[key], value) for key, value in then.items()}
+    return now
 
 
 class Runs:
