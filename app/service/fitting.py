@@ -2,10 +2,14 @@
 
 from contextlib import suppress
 
+import orjson
+
 from app import disk
 from app.core.solvers.minimise import Watch
 from app.errors import LogitdError
+from app.model.description import MetricReport
 from app.model.fitted import Model
+from app.model.promotion import Version, faults
 from app.model.training import train
 from app.notes import Note
 from app.options import TrainOptions
@@ -19,21 +23,42 @@ def fit_version(
     context: Context, opened: Opened, load: Load, options: TrainOptions, watch: Watch
 ) -> tuple[Stored, bool]:
     """The version, and whether it is to go live."""
-    live = None
-    with suppress(LogitdError):
-        live = context.registry.read(options.model, None)[2].model
-    model, report, curves = train(
+    live = _live_version(context, options.model)
+    model, estimates, report, curves = train(
         opened,
         load,
         options,
-        earlier=live.classes.values if live else (),
+        earlier=live.model.classes.values if live else (),
         max_memory=context.settings.max_memory,
         watch=watch,
     )
-    if live and options.promote:
-        report.notes += _differences(live, model)
+    promote = bool(options.promote)
+    if live and promote:
+        new = Version(model, report.metrics, report.notes)
+        if options.promote == "auto" and (reasons := faults(live, new)):
+            report.notes.append(_not_promoted(reasons, options.model))
+            promote = False
+        report.notes += _differences(live.model, model)
     texts = report.model_dump_json().encode(), curves.model_dump_json().encode()
-    return Stored(model, disk.now(), *texts), options.promote
+    return Stored(model, disk.now(), estimates, *texts), promote
+
+
+def _live_version(context: Context, name: str) -> Version | None:
+    with suppress(LogitdError):
+        stored = context.registry.read(name, None)[2]
+        found = orjson.loads(stored.findings)
+        notes = [Note(**note) for note in found["notes"]]
+        return Version(stored.model, MetricReport(**found["metrics"]), notes)
+    return None
+
+
+def _not_promoted(reasons: list[str], name: str) -> Note:
+    message = (
+        f"This version was stored but not made live, because {', and '.join(reasons)}. To use it "
+        f"all the same, send its number to PUT /models/{name}/live or to `logitd promote {name}`, "
+        "or train with `promote` true."
+    )
+    return Note("not_promoted", message)
 
 
 def _differences(live: Model, new: Model) -> list[Note]:
