@@ -18,6 +18,7 @@ from app.core.validation import tuning
 from app.model.training import train
 from app.options import TrainOptions
 from app.tables.names import unnamed
+from app.tables.readers.opened import Opened
 from app.tables.table import Table
 from benchmarks import solver
 from benchmarks.common import best_time, chosen, head, line, ms, synthetic, times
@@ -25,22 +26,23 @@ from benchmarks.peers.environments import run
 
 
 def ours(x, y, **options):
-    """The time, the report, and the probabilities."""
+    """The time, what was trained, and the probabilities."""
     header, cells, step = unnamed(x.shape[1] + 1), np.column_stack([x, y]), 2**20 // x.shape[1]
     tables = [
         Table(header, np.asfortranarray(cells[i : i + step]), first_row=i)
         for i in range(0, len(y), step)
     ]
     settings = TrainOptions(target=header.names[-1], **{"validation_fraction": 0, **options})
+    opened = Opened(header, len(y), lambda wanted: [])
     with threadpool_limits(1):
-        seconds, (model, report, _) = best_time(lambda: train(header, InMemory(tables), settings))
-    scores = model.score(Table(header, cells), model.markers(())).scores
-    return seconds, report, class_probabilities(scores).T
+        seconds, trained = best_time(lambda: train(opened, lambda _: InMemory(tables), settings))
+    scores = trained.model.score(Table(header, cells), trained.model.schema.markers).scores
+    return seconds, trained, class_probabilities(scores).T
 
 
 def full_table():
     x, y = synthetic(200_000, 50, correlation=0.5)
-    seconds, report, _ = ours(x, y, regularization=0)
+    seconds, trained, _ = ours(x, y, regularization=0)
 
     def table():
         result = sm.Logit(y, sm.add_constant(x), check_rank=False).fit(disp=0, tol=1e-5)
@@ -48,7 +50,7 @@ def full_table():
 
     theirs, (estimates, errors, *_) = best_time(table)
     np.testing.assert_allclose(
-        [(c.estimate, c.std_error) for c in report.coefficients],
+        np.c_[trained.estimates.values[0], trained.estimates.inference[0, 0]],
         np.c_[estimates, errors],
         atol=1e-7,
     )
@@ -105,13 +107,13 @@ def path(rows, columns, ratio):
 
 def report(*shape):
     x, y = synthetic(*shape)
-    return ours(x, y, validation_fraction=0.2)[0], ours(x, y)[0], "logitd without validation"
+    return ours(x, y, validation_fraction=None)[0], ours(x, y)[0], "logitd without validation"
 
 
 def descent(rows, columns, name, epochs):
     x, y = synthetic(rows, columns)
     seconds, found, _ = ours(x, y, solver=name, epochs=epochs, init="constant")
-    used = found.training.options
+    used = found.report.training.options
     with tempfile.NamedTemporaryFile(suffix=".npz") as file:
         np.savez(file.name, x=scale(x), y=y)
         theirs, loss = json.loads(
@@ -124,7 +126,7 @@ def descent(rows, columns, name, epochs):
                 used["batch_size"] or 0,
             )
         )
-    assert abs(loss - found.training.history[-1].train_loss) < 2e-3
+    assert abs(loss - found.report.training.history[-1].train_loss) < 2e-3
     return seconds, theirs, "PyTorch"
 
 

@@ -1,83 +1,74 @@
-"""The coefficient table."""
+"""Working out the coefficient table: estimates, standard errors, p-values and intervals."""
 
+import math
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 from scipy import special
 
-from app.core.blocks import Floats
+from app.core.arrays import Floats
 from app.core.inference import firth
-from app.core.scaling import Scaling
+from app.core.inference.covariance import Covariance, robust
 from app.core.solvers.minimise import Watch
-from app.model.description import Coefficient
-from app.model.recipe import Fit, Part
-from app.model.terms import Terms
-from app.options import Label
+from app.model.estimates import Estimates
+from app.model.recipe import Fit, Solved, within
+from app.model.sampling.plan import Plan
+from app.terms.contrasts import Contrasts
 
 
-def with_filled_gaps(coefficients: Floats, scaling: Scaling) -> Floats:
-    """Gaps hold 0 in training and the mean in a stored model; the flags make up for that."""
-    gaps, result = list(scaling.layout.gaps), coefficients.copy()
-    result[:, scaling.layout.flags] -= coefficients[:, gaps] * scaling.means[gaps]
-    return result
+@np.errstate(all="ignore")  # what overflows or is undefined becomes null
+def estimate(fit: Fit, contrasts: Contrasts, plan: Plan, profile: bool, watch: Watch) -> Estimates:
+    """With `profile`, p-values and intervals are those of Firth's profile likelihood."""
+    count = len(fit.solved)
+    rows = [
+        row
+        for index, solved in enumerate(fit.solved)
+        for row in _statistics(
+            solved, contrasts, plan, profile, within(watch, index / count, (index + 1) / count)
+        )
+    ]
+    table = np.where(fit.scaling.free[contrasts.columns], np.stack(rows, axis=1), np.nan)
+    values, errors, p_values, lows, highs = table
+    units = contrasts.units
+    inference = np.array([errors / units, p_values, np.exp(lows / units), np.exp(highs / units)])
+    return Estimates(values / units, inference if plan.covariance else None)
 
 
-def coefficient_table(
-    fit: Fit,
-    terms: Terms,
-    classes: tuple[Label, ...],
-    *,
-    inference: str | None,
-    watch: Watch,
-) -> list[Coefficient]:
-    """`inference` is "wald" or "profile" where standard errors are valid."""
-    labels = classes if len(fit.parts) > 1 else classes[1:]
-    outputs = (row for part in fit.parts for row in _statistics(part, terms, inference, watch))
-    fitted = fit.scaling.free[terms.order]
-    units = np.array([term.unit for term in terms.all])
-    table = []
-    for label, (estimates, errors, p_values, lows, highs) in zip(labels, outputs, strict=True):
-        ratios = np.exp(np.array([estimates, lows, highs]) / units)
-        values = np.array([estimates / units, errors / units, p_values, *ratios])
-        known = np.where(np.isfinite(values) & fitted, values, None)  # type: ignore[call-overload]
-        for term, (estimate, error, p_value, ratio, low, high) in zip(
-            terms.all, known.T.tolist(), strict=True
-        ):
-            table.append(
-                Coefficient(
-                    of_class=label,
-                    term=term.name,
-                    feature=term.feature,
-                    level=term.level,
-                    estimate=estimate,
-                    std_error=error,
-                    p_value=p_value,
-                    odds_ratio=ratio,
-                    odds_ratio_low=low,
-                    odds_ratio_high=high,
-                )
-            )
-    return table
+def _covariance(solved: Solved, plan: Plan, watch: Watch) -> Covariance | None:
+    problem, root = solved.problem, solved.root
+    if root is None or not len(root) or plan.covariance is None:
+        return None
+    if plan.covariance == "classical":  # weights that are no counts say nothing of how many rows
+        return Covariance(root if plan.counts else root * math.sqrt(problem.mean_weight))
+    if not plan.grouped:  # copies may carry a group, for the splits alone
+        problem = replace(problem, source=problem.source.map(lambda b: b.carrying(groups=None)))
+    return robust(problem, solved.solution.theta, root, plan.counts, watch)
 
 
-def _statistics(part: Part, terms: Terms, inference: str | None, watch: Watch) -> Iterator[Floats]:
+def _statistics(
+    solved: Solved, contrasts: Contrasts, plan: Plan, profile: bool, watch: Watch
+) -> Iterator[Floats]:
     """For each class shown: estimates, standard errors, p-values, and both ends of the interval."""
-    scaling, theta, root = part.problem.scaling, part.solution.theta, part.root
+    scaling, theta = solved.problem.scaling, solved.solution.theta
+    covariance = _covariance(solved, plan, watch)
 
-    def contrasts(rows: Floats) -> Floats:
-        return terms.contrasts(with_filled_gaps(scaling.coefficients(rows), scaling))
+    def shown(rows: Floats) -> Floats:
+        return contrasts.of(scaling.with_filled_gaps(scaling.coefficients(rows)))
 
     first = int(len(theta) > 1)
     for output in range(first, len(theta)):
-        result = np.full((5, len(terms.all)), np.nan)
-        result[0] = estimates = contrasts(theta[output : output + 1] - first * theta[0])[0]
-        if inference and root is not None:
-            result[1] = errors = np.sqrt(np.square(contrasts(root[:, output])).sum(axis=0))
-            result[2] = 2 * special.ndtr(-np.abs(estimates / errors))
-            result[3:] = estimates - firth.Z_95 * errors, estimates + firth.Z_95 * errors
-        if inference == "profile" and root is not None:
-            vectors = contrasts(np.diag(scaling.free).astype(float)).T
-            for index in np.flatnonzero(scaling.free[terms.order]):
-                result[2:, index] = firth.profile(part.problem, theta, root, vectors[index])
-                watch((index + 1) / len(terms.all))
+        result = np.full((5, len(contrasts.shown)), np.nan)
+        result[0] = estimates = shown(theta[output : output + 1] - first * theta[0])[0]
+        if covariance:
+            root, freedom = covariance
+            result[1] = errors = np.sqrt(np.square(shown(root[:, output])).sum(axis=0))
+            result[2] = 2 * special.stdtr(freedom, -np.abs(estimates / errors))
+            reach = special.stdtrit(freedom, 0.975) * errors
+            result[3:] = estimates - reach, estimates + reach
+        if covariance and profile:
+            vectors = shown(np.diag(scaling.free).astype(float)).T
+            for index in np.flatnonzero(scaling.free[contrasts.columns]):
+                result[2:, index] = firth.profile(solved.problem, theta, root, vectors[index])
+                watch((index + 1) / len(contrasts.shown))
         yield result

@@ -1,12 +1,16 @@
 """One fit by the options: scaling, class weights, tuning and solving, all learnt from its rows."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from app.core.blocks import Block, Floats, Ints, Layout
+from app.core.arrays import Floats, Ints
+from app.core.blocks import Block
+from app.core.design import Layout
 from app.core.inference import firth, likelihood
 from app.core.problem import Problem
 from app.core.scaling import Scaling, learn_scaling
@@ -14,14 +18,17 @@ from app.core.solvers import descent
 from app.core.solvers.minimise import Solution, Watch
 from app.core.solvers.solver import TOLERANCE, Start, solve
 from app.core.sources import Source
-from app.core.validation import splits, tuning
+from app.core.validation import tuning
+from app.core.validation.splits import Splitter
 from app.errors import BadInputError
 from app.options import TrainOptions
+from app.tables.schema.labels import Classes
+from app.terms.terms import Terms
 
 TUNING_FOLDS = 5
 
 
-class Part(NamedTuple):
+class Solved(NamedTuple):
     """One solved problem: the whole model, or under one-vs-rest one class of it."""
 
     problem: Problem
@@ -33,18 +40,42 @@ class Part(NamedTuple):
 
 @dataclass(frozen=True)
 class Fit:
+    terms: Terms
     scaling: Scaling
-    parts: list[Part]
+    solved: list[Solved]
     strength: float
     class_factors: Floats
 
     @property
-    def theta(self) -> Floats:
-        return np.vstack([part.solution.theta for part in self.parts])
+    def layout(self) -> Layout:
+        return self.scaling.layout
 
     @property
+    def shares(self) -> Floats:
+        return self.scaling.class_weights / self.scaling.weight
+
+    @cached_property
     def coefficients(self) -> Floats:
-        return self.scaling.for_new_rows(self.theta)
+        """Of the training design, in which a gap holds 0."""
+        result = self.scaling.coefficients(np.vstack([s.solution.theta for s in self.solved]))
+        self.terms.complete(result, self.scaling.totals / self.scaling.weight)
+        return result
+
+    def scorable(self, block: Block) -> Block:
+        """Without what `scores` does not read."""
+        return block._replace(columns=None)
+
+    def scores(self, block: Block) -> Floats:
+        return block.design.times(self.coefficients)
+
+    def stored(self, classes: Classes) -> tuple[Terms, Classes, Floats, Floats, Floats]:
+        scaling = self.scaling
+        terms = self.terms.settled(scaling.means, scaling.deviations)
+        coefficients = scaling.with_filled_gaps(self.coefficients)
+        if len(self.solved) < len(coefficients):
+            coefficients -= coefficients.mean(axis=0)
+        means = np.append(scaling.means, scaling.totals[len(scaling.means) :] / scaling.weight)
+        return terms, classes, coefficients, terms.averages(coefficients, means), self.shares
 
 
 def within(watch: Watch, low: float, high: float) -> Watch:
@@ -53,6 +84,7 @@ def within(watch: Watch, low: float, high: float) -> Watch:
 
 @dataclass(frozen=True)
 class Recipe:
+    terms: Terms
     layout: Layout
     options: TrainOptions
     order: Ints
@@ -62,9 +94,13 @@ class Recipe:
     def one_vs_rest(self) -> bool:
         return self.options.multiclass == "ovr" and self.layout.classes > 2
 
+    def penalised(self) -> "Recipe":
+        return replace(self, options=self.options.model_copy(update={"regularization": 1.0}))
+
     def fit(
         self,
         blocks: Source[Block],
+        splitter: Splitter,
         watch: Watch,
         like: Fit | None = None,
         tolerance: float = TOLERANCE,
@@ -73,22 +109,22 @@ class Recipe:
         whole, factors = self._problem(blocks)
         strength, products = self.options.regularization, None
         if strength == "auto":
-            strength = self._tune(blocks, whole, within(watch, 0, 0.9))
+            strength = self._tune(blocks, splitter, whole, within(watch, 0, 0.9))
             watch = within(watch, 0.9, 1)
         assert strength is not None
         whole = tuning.with_strength(whole, strength, self.options.l1_ratio)
         if self.options.unpenalised:
             whole, products = likelihood.identify(whole, self.order)
         like = like if like and like.scaling.resembles(whole.scaling) else None
-        parts: list[Part] = []
+        parts: list[Solved] = []
         count = self.layout.classes if self.one_vs_rest else 1
         for index, problem in enumerate(self._by_class(whole)):
-            start = like.parts[index].start if like else None
+            start = like.solved[index].start if like else None
             share = within(watch, index / count, (index + 1) / count)
             part = self._solve(problem, products, start, tolerance, share)
             # Each class's relabelled rows need not outlive its fit.
             parts.append(part._replace(problem=replace(problem, source=whole.source)))
-        return Fit(whole.scaling, parts, strength, factors)
+        return Fit(self.terms, whole.scaling, parts, strength, factors)
 
     def _problem(self, blocks: Source[Block]) -> tuple[Problem, Floats]:
         options = self.options
@@ -114,14 +150,20 @@ class Recipe:
         for index in range(self.layout.classes):
             yield _against_the_rest(whole, index)
 
-    def _tune(self, blocks: Source[Block], whole: Problem, watch: Watch) -> float:
-        ratio, ones = self.options.l1_ratio, np.ones(self.layout.classes, np.intp)
+    def _tune(
+        self, blocks: Source[Block], splitter: Splitter, whole: Problem, watch: Watch
+    ) -> float:
+        ratio, folds = self.options.l1_ratio, list[Problem]()
         path = max((tuning.strengths(problem, ratio) for problem in self._by_class(whole)), key=len)
-        folds = [
-            problem
-            for split in splits.folds(TUNING_FOLDS, ones, spared=ones > 0)
-            for problem in self._by_class(self._problem(splits.hold_out(blocks, split))[0])
-        ]
+        for split in splitter.folds(TUNING_FOLDS):
+            with suppress(BadInputError):  # a fold whose fitted rows lack a class
+                folds += self._by_class(self._problem(split.apply(blocks))[0])
+        if not folds:
+            detail = (
+                "There are too few rows, groups or times to choose the penalty by holding some "
+                "out. Set `regularization` to a number."
+            )
+            raise BadInputError("cannot_tune", detail, [(["regularization"], "Too few rows.")])
         return tuning.best_strength(folds, path, ratio, watch)
 
     def _solve(
@@ -131,15 +173,15 @@ class Recipe:
         start: Start | None,
         tolerance: float,
         watch: Watch,
-    ) -> Part:
+    ) -> Solved:
         if self.options.solver != "auto":
-            return Part(problem, self._descend(problem, watch))
+            return Solved(problem, self._descend(problem, watch))
         if self.options.firth:
             solution, root = firth.fit_firth(problem, watch)
-            return Part(problem, solution, None, root)
+            return Solved(problem, solution, None, root)
         if products is not None:
-            return Part(problem, *likelihood.maximise(problem, products, start, watch))
-        return Part(problem, *solve(problem, start, tolerance, watch))
+            return Solved(problem, *likelihood.maximise(problem, products, start, watch))
+        return Solved(problem, *solve(problem, start, tolerance, watch))
 
     def _descend(self, problem: Problem, watch: Watch) -> Solution:
         options = self.options
@@ -155,9 +197,9 @@ class Recipe:
 
 
 def _reweighted(block: Block, factors: Floats) -> Block:
-    by_row = factors[block.labels]
-    held = None if block.held is None else block.held * by_row
-    return block._replace(weights=block.weights * by_row, held=held)
+    by_row = factors[block.rows.labels]
+    held = None if block.rows.held is None else block.rows.held * by_row
+    return block.carrying(weights=block.rows.weights * by_row, held=held)
 
 
 def _against_the_rest(whole: Problem, index: int) -> Problem:
@@ -169,5 +211,5 @@ def _against_the_rest(whole: Problem, index: int) -> Problem:
         layout=replace(whole.layout, classes=2),
         class_weights=two(whole.scaling.class_weights),
     )
-    source = whole.source.map(lambda b: b._replace(labels=(b.labels == index).astype(np.intp)))
+    source = whole.source.map(lambda b: b.carrying(labels=(b.rows.labels == index).astype(np.intp)))
     return replace(whole, source=source, scaling=scaling, class_weights=two(whole.class_weights))

@@ -1,9 +1,11 @@
 """The parts of a model's description that tell of its features and its fit."""
 
+from typing import Any
+
 import numpy as np
 
-from app.core.blocks import Block, Floats
-from app.core.scaling import Scaling
+from app.core.arrays import Floats
+from app.core.blocks import Block
 from app.core.sources import Source
 from app.core.validation.metrics import Tally
 from app.errors import listing
@@ -11,48 +13,49 @@ from app.model.description import Epoch, FeatureSummary, Metrics, Plane, Trainin
 from app.model.fitted import Model
 from app.model.quality import counts
 from app.model.recipe import Fit
-from app.model.terms import Terms
+from app.model.sampling.plan import Plan
+from app.model.validation import Validation
 from app.notes import Note
 from app.options import TrainOptions
-from app.terms.encoder import Encoder
+from app.terms.terms import Terms
 
-_ROWS_TO_JUDGE = 30
+_ROWS_TO_JUDGE = 10
+"""On fewer held-out rows even a good model often loses to the baseline."""
 _PLANE_STEPS = 48
 _PLANE_CLASSES = 30
 
 
-def features(terms: Terms, scaling: Scaling) -> list[FeatureSummary]:
-    origins, units = terms.encoder.origins, terms.encoder.units
-    moments = zip(scaling.means, scaling.deviations, origins, units, strict=False)
-    summaries = []
-    for feature in terms.encoder.schema.features:
-        summary = FeatureSummary(name=feature.name, type=feature.kind)
-        if feature.kind == "number":
-            mean, deviation, origin, unit = next(moments)
-            summary.mean = origin + unit * mean
-            summary.deviation = unit * deviation
-        elif feature.kind == "category":
-            summary.levels = list(feature.coded_levels)
-            if feature.name in terms.references:
-                summary.reference = feature.coded_levels[terms.references[feature.name]]
-        summaries.append(summary)
-    return summaries
+def features(terms: Terms) -> list[FeatureSummary]:
+    known: dict[str, Any] = {
+        f.name: {"name": f.name, "type": f.kind} for f in terms.schema.features
+    }
+    for term in terms.members:
+        known[term.features[0].name] |= term.summary()
+    return [FeatureSummary(**values) for values in known.values()]
 
 
 def training(
     model: Model,
     options: TrainOptions,
+    plan: Plan,
     fit: Fit,
-    held_out: Fit | None,
+    validation: Validation,
     tally: Tally,
     seconds: float,
 ) -> Training:
-    scaling, solutions = fit.scaling, [part.solution for part in fit.parts]
-    used = options.model_dump(mode="json", include=set(TrainOptions.model_fields))
-    used |= {"regularization": fit.strength, "threshold": model.threshold}
+    scaling, solutions = fit.scaling, [solved.solution for solved in fit.solved]
+    used = options.model_dump(mode="json", include=set(TrainOptions.model_fields)) | {
+        "regularization": fit.strength,
+        "threshold": model.threshold,
+        "group": model.group or options.group,
+        "weight_kind": model.weight_kind,
+        "covariance": plan.covariance,
+        "folds": plan.folds,
+        "validation_fraction": plan.fraction,
+    }
     if model.threshold is not None:
         used["positive_label"] = model.classes.values[1]
-    plain = options.unpenalised and options.class_weight == "none" and not options.firth
+    plain = plan.covariance == "classical" and model.weight_kind != "sampling" and not options.firth
     parameters = int(scaling.free.sum()) * (scaling.layout.classes - 1)
     return Training(
         rows=scaling.rows,
@@ -63,22 +66,19 @@ def training(
         log_likelihood=-tally.loss,
         null_deviance=2 * scaling.null_loss(scaling.class_weights),
         aic=2 * (parameters + tally.loss) if plain and not model.one_vs_rest else None,
-        history=_history(held_out or fit, scaling),
+        history=_history(validation.first or fit, validation.first_held),
     )
 
 
-def _history(fit: Fit, whole: Scaling) -> list[Epoch]:
+def _history(fit: Fit, held_by_class: Floats | None) -> list[Epoch]:
     """Under one-vs-rest it is the mean over the classes' own fits."""
-    runs = [part.solution.losses for part in fit.parts]
+    runs = [solved.solution.losses for solved in fit.solved]
     length = max(map(len, runs))
     losses = np.mean([run + run[-1:] * (length - len(run)) for run in runs], axis=0).tolist()
     fitted = float(fit.scaling.class_weights @ fit.class_factors)
-    held = float(whole.class_weights @ fit.class_factors) - fitted
-    has_held = fit.scaling.rows < whole.rows and held > 0
+    held = 0.0 if held_by_class is None else float(held_by_class @ fit.class_factors)
     return [
-        Epoch(
-            epoch=epoch, train_loss=own / fitted, validation_loss=other / held if has_held else None
-        )
+        Epoch(epoch=epoch, train_loss=own / fitted, validation_loss=other / held if held else None)
         for epoch, (own, other) in enumerate(losses, 1)
     ]
 
@@ -86,23 +86,23 @@ def _history(fit: Fit, whole: Scaling) -> list[Epoch]:
 def fit_notes(
     model: Model,
     options: TrainOptions,
+    plan: Plan,
     fit: Fit,
     tally: Tally,
     held: Metrics | None,
-    counts_only: bool,
 ) -> list[Note]:
     never = [
         v for v, n in zip(model.classes.values, tally.confusion.sum(axis=0), strict=True) if not n
     ]
     sizes = zip(model.classes.values, tally.confusion.sum(axis=1), strict=True)
     single = [label for label, size in sizes if size == 1 and tally.rows > 5 * model.layout.classes]
-    solutions = [part.solution for part in fit.parts]
+    solutions = [solved.solution for solved in fit.solved]
     mend = (
         "" if model.threshold is None else " Another `threshold`, or `class_weight`, changes that."
     )
     findings = {
         "no_features": (
-            not model.encoder.schema.used,
+            not model.schema.used,
             "No column is used, so every row gets the same probabilities.",
         ),
         "not_converged": (
@@ -117,7 +117,7 @@ def fit_notes(
         "no_better_than_baseline": (
             held is not None
             and held.rows >= _ROWS_TO_JUDGE
-            and held.log_loss > held.baseline_log_loss
+            and held.log_loss >= held.baseline_log_loss * (1 - 1e-9)
             and options.class_weight == "none",
             "On held-out rows its probabilities are no better than the classes' shares. "
             "Try `regularization` auto, more rows, or other columns.",
@@ -132,8 +132,9 @@ def fit_notes(
             "match how often each class occurs.",
         ),
         "no_inference": (
-            options.unpenalised and not counts_only,
-            "Standard errors are not valid with class weights or fractional weights, and are null.",
+            options.unpenalised and plan.covariance is None,
+            "Standard errors are null. They are not valid with class weights, nor for Firth's fit "
+            "with groups or sampling weights, unless `covariance` is set to classical.",
         ),
         "rare_class": (
             bool(single),
@@ -148,39 +149,27 @@ def fit_notes(
     return [Note(code, message) for code, (found, message) in findings.items() if found]
 
 
-def plane(blocks: Source[Block], encoder: Encoder, scaling: Scaling) -> Plane | None:
+def plane(blocks: Source[Block], model: Model, features: list[FeatureSummary]) -> Plane | None:
     """Rows counted on a grid, so that a boundary can be drawn without storing any of them."""
-    classes, spreads = scaling.layout.classes, 3 * scaling.deviations[:2]
-    if (
-        len(encoder.schema.numbers) != 2
-        or encoder.schema.categories
-        or classes > _PLANE_CLASSES
-        or not spreads.all()
-    ):
+    classes, used = len(model.classes.values), [f for f in features if f.type != "unused"]
+    if len(used) != 2 or classes > _PLANE_CLASSES or not all(f.deviation for f in used):
         return None
-    lows, layout = scaling.means[:2] - spreads, scaling.layout
+    means, spreads = np.array([(f.mean, 3 * (f.deviation or 0)) for f in used]).T
+    with np.errstate(over="ignore"):
+        lows, highs = means - spreads, means + spreads
+        if not np.isfinite(highs - lows).all():
+            return None
 
     def count(block: Block) -> Floats:
-        steps = np.floor((block.numbers[:, :2] - lows) / (2 * spreads) * _PLANE_STEPS)
-        x, y = steps.clip(0, _PLANE_STEPS - 1).astype(np.intp).T
-        cells = (block.labels * _PLANE_STEPS + x) * _PLANE_STEPS + y
-        complete = ~block.numbers[:, layout.flags].any(axis=1)
-        return np.bincount(cells, block.weights * complete, classes * _PLANE_STEPS**2)
+        assert block.columns is not None
+        steps = np.floor((block.columns.numbers - lows) / (highs - lows) * _PLANE_STEPS)
+        x, y = np.nan_to_num(steps).clip(0, _PLANE_STEPS - 1).astype(np.intp).T
+        cells = (block.rows.labels * _PLANE_STEPS + x) * _PLANE_STEPS + y
+        complete = ~np.isnan(steps).any(axis=1)
+        return np.bincount(cells, block.rows.weights * complete, classes * _PLANE_STEPS**2)
 
-    ranges = [
-        (origin + unit * low, origin + unit * (low + 2 * spread))
-        for origin, unit, low, spread in zip(
-            encoder.origins.tolist(),
-            encoder.units.tolist(),
-            lows.tolist(),
-            spreads.tolist(),
-            strict=True,
-        )
-    ]
-    if not np.isfinite(ranges).all():
-        return None
     return Plane(
-        features=(encoder.schema.numbers[0].name, encoder.schema.numbers[1].name),
-        ranges=ranges,
+        features=(used[0].name, used[1].name),
+        ranges=list(zip(lows.tolist(), highs.tolist(), strict=True)),
         counts=counts(blocks.sum(count).reshape(classes, _PLANE_STEPS, _PLANE_STEPS)),
     )

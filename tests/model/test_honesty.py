@@ -44,7 +44,7 @@ def test_the_stored_model_uses_all_rows(server):
     x, y = problem(500, 4)
     plain = server.train(x, y, validation_fraction=0)
     assert plain["metrics"]["validation"] is None
-    for options, rows in (({}, 100), ({"folds": 3}, 500)):
+    for options, rows in (({}, 500), ({"validation_fraction": 0.2}, 100), ({"folds": 3}, 500)):
         model = server.train(x, y, **options)
         assert model["metrics"]["validation"]["rows"] == rows
         assert by_term(model) == pytest.approx(by_term(plain), abs=1e-6)

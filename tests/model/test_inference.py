@@ -160,7 +160,7 @@ def test_intervals_cover_the_truth_95_times_in_100(server):
         {},
         {"solver": "gd"},
         {"regularization": 0, "class_weight": "balanced"},
-        {"regularization": 0, "weights": [0.5] * 8},
+        {"firth": True, "weights": [0.5] * 8},
     ],
 )
 def test_standard_errors_are_null_where_they_are_not_valid(server, options):

@@ -236,7 +236,9 @@ def test_a_weight_is_that_many_rows(server, options):
         records(frame.loc[frame.index.repeat(weights)]), target="left", **options
     )
     expected = server.probabilities(records(frame))
-    weighted = server.train(records(frame), target="left", weights=weights, **options)
+    weighted = server.train(
+        records(frame), target="left", weights=weights, weight_kind="count", **options
+    )
     np.testing.assert_allclose(server.probabilities(records(frame)), expected, atol=1e-6)
     assert by_term(weighted, "std_error") == pytest.approx(by_term(repeated, "std_error"), abs=1e-6)
     for key in ("accuracy", "log_loss", "roc_auc"):
