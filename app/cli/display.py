@@ -12,6 +12,7 @@ from rich.table import Table
 from rich.text import Text
 
 MOST_TERMS = 60
+MOST_DRIVERS = 10
 
 _METRICS = {
     "rows": "rows",
@@ -56,6 +57,8 @@ def headline(model: dict[str, Any]) -> None:
 
 def description(model: dict[str, Any]) -> None:
     headline(model)
+    if model["summary"]:
+        _say(model["summary"])
     positive = (
         ""
         if model["positive_label"] is None
@@ -63,7 +66,15 @@ def description(model: dict[str, Any]) -> None:
     )
     _say(f"Classes: {', '.join(map(str, model['classes'][:30]))}{positive}.")
     _metrics({"held out": model["metrics"]["validation"], "training": model["metrics"]["train"]})
-    terms = model["coefficients"]
+    drivers = model["drivers"] or []
+    if drivers:
+        strongest = ([driver["term"], driver["importance"]] for driver in drivers[:MOST_DRIVERS])
+        _table(["what drives it", "importance"], strongest)
+    ranks = {None: -1} | {driver["term"]: rank for rank, driver in enumerate(drivers)}
+    places = {label: place for place, label in enumerate(model["classes"])}
+    terms = sorted(
+        model["coefficients"], key=lambda t: (ranks.get(t["feature"], 0), places[t["class"]])
+    )
     keys = [key for key in _COLUMNS if any(term[key] is not None for term in terms)]
     keys = [key for key in keys if key != "class" or len(model["classes"]) > 2]
     _table(
@@ -95,10 +106,19 @@ def model_list(reply: dict[str, Any]) -> None:
 
 def _metrics(sets: dict[str, Any]) -> None:
     sets = {title: values for title, values in sets.items() if values}
-    _table(
-        ["", *sets],
-        ([label, *(values[key] for values in sets.values())] for key, label in _METRICS.items()),
-    )
+    first = next(iter(sets.values()))
+
+    def interval(key: str) -> str | None:
+        low, high = first.get(f"{key}_low"), first.get(f"{key}_high")
+        return None if low is None else f"{low:.3g} to {high:.3g}"
+
+    rows = [[label, *(own[key] for own in sets.values())] for key, label in _METRICS.items()]
+    titles = ["", *sets]
+    if interval("accuracy"):
+        titles.insert(2, "95% interval")
+        for row, key in zip(rows, _METRICS, strict=True):
+            row.insert(2, interval(key))
+    _table(titles, rows)
 
 
 def _notes(reply: dict[str, Any]) -> None:
