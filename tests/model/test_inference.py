@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 from scipy import optimize, special, stats
+from sklearn.datasets import load_breast_cancer, load_iris
 
 from tests.support import BASE_X, BASE_Y, by_term, customers, notes, problem, records, refused
 
@@ -81,6 +82,47 @@ def test_the_published_firth_table(server, real):
     assert list(by_term(model).values()) == pytest.approx(
         [3.774560, 2.929273, -0.034752, -2.604164], abs=6e-7
     )
+
+
+def test_tables_that_packages_ship_match_statsmodels(server):
+    spector, anes = sm.datasets.spector.load_pandas().data, sm.datasets.anes96.load_pandas().data
+    model = server.train(records(spector), target="GRADE", regularization=0)
+    fitted = sm.Logit(spector.GRADE, sm.add_constant(spector.iloc[:, :3])).fit(disp=0)
+    np.testing.assert_allclose(list(by_term(model).values()), fitted.params, atol=1e-6)
+    np.testing.assert_allclose(list(by_term(model, "std_error").values()), fitted.bse, atol=1e-6)
+
+    used = anes[["selfLR", "age", "educ"]]
+    model = server.train(records(used), anes.PID.astype(int).tolist(), regularization=0)
+    fitted = sm.MNLogit(anes.PID, sm.add_constant(used)).fit(disp=0)
+    for key, expected in (("estimate", fitted.params), ("std_error", fitted.bse)):
+        found = [row[key] for row in model["coefficients"]]
+        np.testing.assert_allclose(found, expected.to_numpy().T.ravel(), atol=1e-6)
+
+
+def test_firth_mends_a_shipped_table_that_is_separated(server):
+    iris = load_iris()
+    x, y = iris.data[:100, 2:3], iris.target[:100]
+    refused(server.send("/train", x, labels=y, regularization=0), "separation", "firth")
+    objective = partial(firth_objective, sm.add_constant(x), y)
+    best = optimize.minimize(objective, [-9, 3], method="Nelder-Mead", tol=1e-10).x
+    assert list(by_term(server.train(x, y, firth=True)).values()) == pytest.approx(best, abs=1e-4)
+
+
+def test_a_shipped_table_with_extreme_probabilities_is_not_separation(server):
+    x, y = load_breast_cancer(return_X_y=True)
+    model = server.train(x[:, 20:], y, regularization=0)
+    fitted = sm.Logit(y, sm.add_constant(x[:, 20:])).fit(disp=0)
+    np.testing.assert_allclose(list(by_term(model, "std_error").values()), fitted.bse, rtol=1e-5)
+    assert server.probabilities(x[:, 20:]).min() < 1e-20
+
+
+def test_a_shipped_table_with_gaps_is_fitted_on_its_complete_rows(server):
+    frame = sm.datasets.fertility.load_pandas().data[["1965", "1985", "2005"]]
+    labels = (frame.pop("2005") > 3).astype(int)
+    model = server.train(records(frame), labels.tolist(), regularization=0)
+    fitted = sm.Logit(labels, sm.add_constant(frame), missing="drop").fit(disp=0)
+    assert model["training"]["rows"] == fitted.nobs < len(frame)
+    np.testing.assert_allclose(list(by_term(model).values()), fitted.params, atol=1e-6)
 
 
 def firth_objective(design, y, beta):
