@@ -9,10 +9,20 @@ import pandas as pd
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from threadpoolctl import ThreadpoolController
+
+from app.core.sources import InMemory
+from app.model.training import train
+from app.options import TrainOptions
+from app.tables.names import named
+from app.tables.readers.opened import Opened
+from app.tables.table import from_columns
 
 ROOT = Path(__file__).parent.parent
 REAL_DATA = Path(os.environ.get("LOGITD_TEST_DATA", ROOT.parent / "shared" / "data"))
 ROUNDS = int(os.environ.get("LOGITD_TEST_ROUNDS", "1"))
+
+_THREADS = ThreadpoolController()
 
 BASE_X = [[x] for x in range(1, 9)]
 BASE_Y = [0, 0, 1, 0, 1, 0, 1, 1]
@@ -54,6 +64,17 @@ def customers(rows=300, seed=0, gaps=True):
         frame.loc[random.random(rows) < 0.1, "age"] = np.nan
         frame.loc[random.random(rows) < 0.1, "city"] = None
     return frame
+
+
+def train_here(frame, **options):
+    """A training in this process, for simulations that repeat it many times."""
+    columns = [c.to_numpy(float) if c.dtype.kind in "fi" else c.tolist() for _, c in frame.items()]
+    table = from_columns(named(tuple(frame)), columns)
+    opened = Opened(table.header, table.rows, lambda _: [])
+    with _THREADS.limit(limits=1):
+        return train(
+            opened, lambda _: InMemory([table]), TrainOptions(**{"target": "y", **options})
+        )
 
 
 def records(frame):
