@@ -19,7 +19,7 @@ from app.model.training import train
 from app.options import TrainOptions
 from app.tables.names import unnamed
 from app.tables.readers.opened import Opened
-from app.tables.table import Table
+from app.tables.table import Provenance, Table
 from benchmarks import solver
 from benchmarks.common import best_time, chosen, head, line, ms, synthetic, times
 from benchmarks.peers.environments import run
@@ -29,7 +29,7 @@ def ours(x, y, **options):
     """The time, what was trained, and the probabilities."""
     header, cells, step = unnamed(x.shape[1] + 1), np.column_stack([x, y]), 2**20 // x.shape[1]
     tables = [
-        Table(header, np.asfortranarray(cells[i : i + step]), first_row=i)
+        Table(header, np.asfortranarray(cells[i : i + step]), provenance=Provenance(first_row=i))
         for i in range(0, len(y), step)
     ]
     settings = TrainOptions(target=header.names[-1], **{"validation_fraction": 0, **options})

@@ -104,6 +104,7 @@ def test_a_column_that_gives_the_label_away_gets_a_note(server):
         left * random.exponential(50, 1_000),
         (left ^ (frame.index < 3)) * 1,
         np.where(left, random.random(1_000), np.nan),
+        ~left * random.exponential(50, 1_000) * (random.random(1_000) < 0.97),
     ]
     for leak in leaks:
         assert notes(

@@ -7,7 +7,8 @@ import numpy as np
 from app.core.arrays import Floats
 from app.core.sources import Source
 from app.errors import quote
-from app.tables.cells import is_number, spelling
+from app.tables.cells import spelling
+from app.tables.numbers import is_number
 from app.tables.schema.dates import learn_spelling, to_seconds
 from app.tables.schema.labels import Labelled
 from app.tables.table import Markers, Table
