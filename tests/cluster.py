@@ -1,11 +1,10 @@
 """A Dask scheduler and workers as separate processes on loopback."""
 
 import subprocess
-import sys
 
 from distributed import Client
 
-from tests.server import free_port
+from tests.server import PYTHON, free_port, wait_for
 
 QUIET = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
 
@@ -24,8 +23,8 @@ class LocalDask:
         self.workers += [
             self._start("dask_worker", self.address, *own, **variables) for _ in range(count)
         ]
-        with self.client() as client:
-            client.wait_for_workers(len(self.workers), timeout=60)
+        log = self.folder / "dask.log"
+        wait_for(lambda: log.read_text().count("Registered to:") >= len(self.workers))
 
     def client(self):
         return Client(self.address, timeout=60, set_as_default=False)
@@ -36,7 +35,7 @@ class LocalDask:
                 "env",
                 "OPENBLAS_NUM_THREADS=1",
                 *(f"{name}={value}" for name, value in variables.items()),
-                sys.executable,
+                PYTHON,
                 "-m",
                 f"distributed.cli.{program}",
             ]

@@ -14,6 +14,9 @@ import httpx
 import orjson
 import psutil
 
+PYTHON = os.environ.get("LOGITD_TEST_PYTHON", sys.executable)
+"""Runs the servers under test; scripts/lowest gives one with the oldest libraries allowed."""
+
 
 def free_port():
     with socket.socket() as probe:
@@ -53,8 +56,7 @@ class Server:
         env = {k: v for k, v in os.environ.items() if not k.startswith("LOGITD_")}
         env |= {f"LOGITD_{name.upper()}": str(value) for name, value in settings.items()}
         command = [
-            part.format(port=self.port)
-            for part in command or [sys.executable, "-m", "app", "serve"]
+            part.format(port=self.port) for part in command or [PYTHON, "-m", "app", "serve"]
         ]
         with self.log.open("ab") as log:
             self.process = subprocess.Popen(
