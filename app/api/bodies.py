@@ -13,7 +13,7 @@ from starlette.requests import ClientDisconnect
 
 from app.api.connection import REFUSAL
 from app.api.exchange import CHUNK, server_of
-from app.api.media import FILE_TYPES, FORM, JSON
+from app.api.media import FILE_TYPES, FORM, JSON, JSON_LINES
 from app.errors import BadInputError, WrongTypeError, quote
 from app.jobs.spool import Spool
 from app.limits import MAX_FIELD_BYTES, MAX_FORM_FIELDS, check_body
@@ -21,6 +21,7 @@ from app.service.calls import INLINE_BYTES, Call
 from app.service.service import Submission
 
 _CHARSET = re.compile(rb'charset="?([\w.-]+)', re.IGNORECASE)
+_OTHER_TYPES = ", ".join((JSON_LINES[0], *FILE_TYPES))
 _GZIP = b"\x1f\x8b"
 
 Query = list[tuple[str, str]]
@@ -35,6 +36,8 @@ async def receive_table(request: Request) -> Submission:
         query += [] if "encoding" in dict(query) else [("encoding", charset[1].decode())]
     if kind == JSON or kind in FILE_TYPES:
         return await receive(request, Call(kind == JSON, query, b"", extras))
+    if kind in JSON_LINES:
+        return await receive(request, Call(True, query, b"", extras, is_lines=True))
     if kind == FORM:
         return await _receive_form(request, query)
     has_body = headers.get(b"content-length", b"0") != b"0" or b"transfer-encoding" in headers
@@ -42,7 +45,7 @@ async def receive_table(request: Request) -> Submission:
         return Submission(Call(True, query, b"{}", extras))
     detail = (
         f"The Content-Type header is {quote(kind) if kind else 'missing'}. "
-        f"Send `Content-Type: {JSON}`, or one of {', '.join(FILE_TYPES)} and {FORM}."
+        f"Send `Content-Type: {JSON}`, or one of {_OTHER_TYPES} and {FORM}."
     )
     raise WrongTypeError("unsupported_type", detail)
 

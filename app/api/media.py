@@ -4,6 +4,7 @@ import re
 from functools import lru_cache
 
 JSON = "application/json"
+JSON_LINES = ("application/x-ndjson", "application/jsonl")
 FORM = "multipart/form-data"
 FILE_TYPES = (
     "text/csv",

@@ -1,12 +1,13 @@
 """OpenAPI for routes that read their own bodies, made from the schemas that check them."""
 
+from itertools import chain
 from typing import Any
 
 from fastapi import FastAPI, Path
 from pydantic import BaseModel
 
 from app.api.access import is_open
-from app.api.media import FILE_TYPES, FORM, JSON
+from app.api.media import FILE_TYPES, FORM, JSON, JSON_LINES
 from app.options import IN_BODY_ONLY
 
 EXAMPLE_MODEL = "docs-example"
@@ -15,7 +16,7 @@ EXAMPLE_MODEL = "docs-example"
 _FILE = {
     "type": "string",
     "format": "binary",
-    "description": "CSV, TSV, Parquet or xlsx; may be gzipped.",
+    "description": "CSV, TSV, Parquet, xlsx, a JSON list of objects or JSON Lines; may be gzipped.",
 }
 _PATH_FIELDS = {
     "model": ("The model's name.", {"type": "string"}, EXAMPLE_MODEL),
@@ -86,7 +87,8 @@ def _add_body(path: str, operation: dict[str, Any], name: str, schemas: dict[str
     ]
     if table:
         form = {"type": "object", "properties": {"file": _FILE}, "required": ["file"]}
-        content |= {FORM: {"schema": form}} | {kind: {"schema": _FILE} for kind in FILE_TYPES}
+        content |= {FORM: {"schema": form}}
+        content |= {kind: {"schema": _FILE} for kind in (*FILE_TYPES, JSON_LINES[0])}
         fields = schema["properties"].items()
         parameters += [_query_option(*field) for field in fields if field[0] not in IN_BODY_ONLY]
     operation["parameters"] = parameters
@@ -104,9 +106,14 @@ def _without_default(field: dict[str, Any]) -> dict[str, Any]:
 def _query_option(name: str, field: dict[str, Any]) -> dict[str, Any]:
     kinds = [kind for kind in field.get("anyOf", [field]) if kind.get("type") != "null"]
     schema = {k: v for k, v in kinds[0].items() if k not in ("description", "title")}
-    return {
-        "name": name,
-        "in": "query",
-        "description": field["description"],
-        "schema": schema if len(kinds) == 1 else {"type": "string"},
-    }
+    if len(kinds) > 1:
+        words = [_words(kind) for kind in kinds]
+        schema = {"type": "string"} | ({"enum": [*chain(*words)]} if all(words) else {})
+    return {"name": name, "in": "query", "description": field["description"], "schema": schema}
+
+
+def _words(kind: dict[str, Any]) -> list[str]:
+    """Every value of a type, as a query spells it; none if they are endless."""
+    if kind.get("type") == "boolean":
+        return ["true", "false"]
+    return [kind["const"]] if "const" in kind else list(kind.get("enum", ()))

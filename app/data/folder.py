@@ -7,6 +7,7 @@ from app.core.sources import Part
 from app.data.access import check_source
 from app.data.listing import list_files
 from app.errors import BadInputError, listing, quote
+from app.limits import MB
 from app.notes import Note
 from app.options import ReadOptions
 from app.tables.names import Header
@@ -14,11 +15,22 @@ from app.tables.readers.files import open_file
 from app.tables.readers.opened import File, Opened, Projection
 from app.tables.table import Table
 
+PART_BYTES = 64 * MB
+"""About a second's parsing, beside which the cost of a task is small."""
+
 
 def open_source(
-    data_dir: str | None, source: str, expected: Collection[str], options: ReadOptions
+    data_dir: str | None,
+    source: str,
+    expected: Collection[str],
+    options: ReadOptions,
+    *,
+    spread: bool,
 ) -> Opened:
-    files, skipped = list_files(check_source(data_dir, source), source)
+    """`spread` says that a cluster will read it, whose workers share a large file in parts."""
+    files, skipped = list_files(
+        check_source(data_dir, source), source, PART_BYTES if spread else None
+    )
     plain_json = [file for file in files if file.name.lower().endswith((".json", ".json.gz"))]
     others = [file for file in files if not file.name.lower().endswith((".json", ".json.gz"))]
     opened = [(f, table) for f in others or files if (table := _open_part(f, expected, options))]

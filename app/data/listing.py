@@ -21,7 +21,7 @@ GZIP_RATIO = 5
 _NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 
 
-def list_files(data_dir: str, source: str) -> tuple[list[File], list[str]]:
+def list_files(data_dir: str, source: str, part_bytes: int | None) -> tuple[list[File], list[str]]:
     """The tables in order of name, and the names of the files that are none."""
     files, others = {}, []
     spelt = len(list(takewhile(lambda piece: not has_magic(piece), PurePosixPath(source).parts)))
@@ -39,6 +39,7 @@ def list_files(data_dir: str, source: str) -> tuple[list[File], list[str]]:
                 name,
                 path=path if is_local(system) and not packed else None,
                 constants=_partitions(PurePosixPath(name).parts[spelt:-1]),
+                part_bytes=None if packed else part_bytes,
             )
     return [files[name] for name in sorted(files)], others
 

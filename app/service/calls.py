@@ -16,7 +16,7 @@ from app.options import parse
 from app.registry.store import Registry
 from app.service.schemas import WithRows, no_features_error
 from app.settings import Settings
-from app.tables.readers.json_rows import read_fields
+from app.tables.readers.json_rows import read_fields, read_lines
 from app.tables.readers.opened import File, Opened, Projection
 from app.tables.schema.oddities import Oddities
 from app.tables.table import Table
@@ -36,6 +36,8 @@ class Call:
     """The bytes, or the descriptor of a file that holds them."""
     extras: Mapping[str, str]
     """What the route adds, such as the model in its path."""
+    is_lines: bool = False
+    """Whether the JSON is a row to a line, even if there is only one."""
 
     def read(self) -> bytes:
         if isinstance(self.body, bytes):
@@ -112,7 +114,8 @@ def _registry(folder: Path, cache_mb: int) -> Registry:
 
 
 def read_request(schema: type[R], call: Call, context: Context) -> R:
-    fields = read_fields(call.read(), context.max_cells) if call.is_json else {}
+    read = read_lines if call.is_lines else read_fields
+    fields = read(call.read(), context.max_cells) if call.is_json else {}
     return parse(schema, fields, call.query)
 
 

@@ -45,7 +45,12 @@ def _open(context: Context, call: Call, request: TrainRequest) -> Opened:
     expected = request.column_names
     if request.source is None:
         return open_rows(call, request, context, expected)
-    return open_source(context.settings.data_dir, request.source, expected, request)
+    spread = _on_cluster(context.settings, request)
+    return open_source(context.settings.data_dir, request.source, expected, request, spread=spread)
+
+
+def _on_cluster(settings: Settings, options: TrainOptions) -> bool:
+    return bool(settings.dask_scheduler) and options.solver != "sgd"
 
 
 @contextmanager
@@ -59,7 +64,7 @@ def _placement(settings: Settings, opened: Opened, options: TrainOptions) -> Ite
     elif options.solver == "sgd" and not fits:
         reason = "Solver sgd needs the rows in memory, and they pass LOGITD_MEMORY_BUDGET_MB."
         raise conflict("solver", "source", reason)
-    elif settings.dask_scheduler and options.solver != "sgd":
+    elif settings.dask_scheduler and _on_cluster(settings, options):
         try:
             from app.data.cluster import on_cluster  # noqa: PLC0415 - an optional extra
         except ImportError:

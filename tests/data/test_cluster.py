@@ -56,3 +56,23 @@ def test_a_worker_with_another_release_fails_the_job_by_name(folder, tmp_path):
         assert "release 0.0.7" in reader.finished(key)["error"]["detail"]
         response = reader.send("/train", source=".", target="y")
         refused(response, "cluster_mismatch", "0.0.7", __version__, "tcp://", status=503)
+
+
+def test_one_large_csv_is_several_tasks(tmp_path):
+    row = "0.25," * 19 + "{},{}\n"
+    rows = "".join(row.format(n % 7, n % 2) for n in range(1_000))
+    head = ",".join(f"x{n}" for n in range(20)) + ",y\n"
+    (tmp_path / "large.csv").write_text(head + rows * 700)  # 66 MB
+    with (
+        LocalDask(tmp_path, workers=1) as dask,
+        Server(tmp_path, data_dir=tmp_path, dask_scheduler=dask.address) as reader,
+        dask.client() as client,
+    ):
+        options = {"target": "y", "columns": ["x19"], "solver": "gd", "epochs": 100_000}
+        key = expect(reader.send("/jobs", source="large.csv", **options), 202)["id"]
+        wait_for(lambda: reader.job(key)["progress"] > 0)
+
+        def parts(dask_scheduler):
+            return sum(not task.dependencies for task in dask_scheduler.tasks.values())
+
+        assert client.run_on_scheduler(parts) == 2

@@ -173,3 +173,26 @@ def test_a_lost_worker_costs_time_and_a_lost_scheduler_fails_the_job(server, fol
         error = reader.finished(key)["error"]
         assert error["code"] == "cluster_lost"
         assert dask.address in error["detail"]
+
+
+def test_folders_such_as_plan_equals_basic_become_columns(server, reader, folder):
+    FRAME.to_parquet(folder / f"hive{reader.port}", partition_cols=["plan", "city"])
+    model = reader.train(source=f"hive{reader.port}", target="left", model="hive")
+    posted = server.train(saved(FRAME, "parquet"), target="left")
+    assert by_term(model) == pytest.approx(by_term(posted), abs=1e-4)
+    one = reader.train(source=f"hive{reader.port}/plan=basic", target="left", model="one")
+    assert "city" in kinds(one) and "plan" not in kinds(one)
+
+
+def test_json_files_are_parts_but_a_manifest_is_not(server, reader, folder):
+    (parts := folder / f"json{reader.port}").mkdir()
+    FRAME[:2_000].to_json(parts / "a.json", orient="records")
+    FRAME[2_000:4_000].to_json(parts / "b.jsonl.gz", orient="records", lines=True)
+    FRAME[4_000:].to_csv(parts / "c.csv", index=False)
+    (parts / "manifest.json").write_text('{"rows": 6000, "files": ["a.json"]}')
+    model = reader.train(source=parts.name, target="left", model="json")
+    assert by_term(model) == pytest.approx(
+        by_term(server.train(saved(FRAME, "csv"), target="left")), abs=1e-4
+    )
+    (skipped,) = (note for note in model["notes"] if note["code"] == "skipped_files")
+    assert skipped["message"].endswith(f": '{parts.name}/manifest.json'.")
