@@ -69,7 +69,7 @@ def load(url, request, seconds=2, connections=8):
 
 
 def post(server, path, data, accept=JSON, kind="text/csv"):
-    """On a bare socket, so that a client library's copying is not timed."""
+    """On a bare socket, so that a client library's copying is not timed. Gives the reply's size."""
     lines = [
         f"POST {path} HTTP/1.1",
         "Host: localhost",
@@ -82,3 +82,4 @@ def post(server, path, data, accept=JSON, kind="text/csv"):
         connection.sendall(data)
         reply = b"".join(iter(partial(connection.recv, MB), b""))
     assert reply.startswith(b"HTTP/1.1 20"), reply[:500]
+    return len(reply)

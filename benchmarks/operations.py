@@ -8,13 +8,14 @@ import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
 import psutil
 
 from benchmarks.common import MB, best_time, chosen, head, line, mixed_frame, ms, numbers_frame
-from benchmarks.load import as_json, load, post
+from benchmarks.load import JSON, as_json, load, post
 from tests.server import Server, wait_for
 from tests.support import saved
 
@@ -73,6 +74,68 @@ def latency(folder):
                 f"during {batches} batches of {len(body) / MB:.0f} MB, {kind}",
                 f"{busy:.2f} ms, {busy / idle:.1f}× idle",
             )
+
+
+def busy_machine(folder):
+    """The busy processes share the server's session, as a new one would shield it from them."""
+    with trained(folder) as server:
+        train = partial(post, server, "/train?target=y", saved(numbers_frame(20_000, 30), "csv"))
+
+        def median_time():
+            return statistics.median(best_time(train, 0, 1)[0] for _ in range(9))
+
+        idle, spin = median_time(), [sys.executable, "-c", "while True: pass"]
+        spinners = [subprocess.Popen(spin) for _ in os.sched_getaffinity(0)]
+        try:
+            busy = median_time()
+        finally:
+            for spinner in spinners:
+                spinner.kill()
+                spinner.wait()
+    line(
+        "a training, idle and beside one busy process per core",
+        f"{ms(idle)} ms, {ms(busy)} ms, {busy / idle:.1f}× idle",
+    )
+
+
+def small_behind_large(folder):
+    large = saved(numbers_frame(175_000, 30), "csv")
+    with trained(folder) as server:
+        small = partial(post, server, "/predict", saved(FRAME[:100], "csv"))
+        line("a file of 100 rows, idle", f"{ms(best_time(small)[0])} ms")
+        with ExitStack() as callers:
+            for _ in range(4):
+                callers.enter_context(server.begin("/predict?explain=30", large))
+            first, later = (best_time(small, 0, 1)[0] for _ in range(2))
+            line(
+                "behind four slow batches of 99 MB: the first, which starts a helper, and the next",
+                f"{ms(first)} ms, {ms(later)} ms",
+            )
+        time.sleep(3)
+        used = sum(helper.cpu_percent(0.5) for helper in server.helpers())
+        line("helpers' CPU use 3 s after those batches' callers have gone", f"{used:.0f}%")
+
+
+def memory_limit(folder):
+    big = numbers_frame(175_000, 30)
+    rows = as_json("", {"features": big.to_numpy()[:, :30].copy("C")}).body
+    calls = [("/train?target=y&model=other", saved(big, "csv"))] + 3 * [
+        ("/predict", rows, JSON, JSON)
+    ]
+    with trained(folder, max_memory_mb=900) as server, ThreadPoolExecutor(4) as pool:
+        peak, _ = server.peak_memory(lambda: list(pool.map(lambda c: post(server, *c), calls)))
+    line(
+        "all processes under a limit of 900 MB, with a training and three batches of 100 MB",
+        f"{peak / MB:.0f} MB",
+    )
+
+
+def large_reply(folder):
+    with trained(folder) as server:
+        idle, _ = server.peak_memory(partial(post, server, "/predict", saved(FRAME, "csv")))
+        table = saved(numbers_frame(175_000, 30), "csv")
+        peak, size = server.peak_memory(partial(post, server, "/predict?explain=30", table))
+    line(f"memory above idle for a reply of {size / MB:.0f} MB", f"{(peak - idle) / MB:.0f} MB")
 
 
 def memory(folder):
@@ -164,8 +227,8 @@ def run_command(server, *arguments):
 
 if __name__ == "__main__":
     head("what", "measured")
-    for case in chosen(
-        {case.__name__: case for case in (latency, memory, overhead, many_models, interfaces)}
-    ).values():
+    cases = (latency, busy_machine, small_behind_large, memory_limit, large_reply)
+    cases += (memory, overhead, many_models, interfaces)
+    for case in chosen({case.__name__: case for case in cases}).values():
         with tempfile.TemporaryDirectory() as home:
             case(home)

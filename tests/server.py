@@ -7,6 +7,7 @@ import socket
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from http.client import HTTPResponse
 from pathlib import Path
 
@@ -95,6 +96,20 @@ class Server:
             with contextlib.suppress(psutil.NoSuchProcess):
                 found += [child] * ("app.jobs.child" in " ".join(child.cmdline()))
         return found
+
+    def peak_memory(self, call):
+        """The most bytes that all its processes hold during the call, and the call's result."""
+        peak = 0
+        with ThreadPoolExecutor(1) as pool:
+            running = pool.submit(call)
+            while not peak or not running.done():
+                with contextlib.suppress(psutil.Error):
+                    family = [psutil.Process(self.process.pid), *self.children()]
+                    # One that is being started shows its parent's memory until it has its own.
+                    sizes = {process.memory_info() for process in family}
+                    peak = max(peak, sum(size.rss for size in sizes))
+                time.sleep(0.01)
+        return peak, running.result()
 
     def send(self, path, data=None, headers=None, **options):
         """`data` is a file's bytes or text, with the options in the query, or else JSON's rows."""

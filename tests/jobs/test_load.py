@@ -6,9 +6,8 @@ import signal
 import subprocess
 import sys
 import tempfile
-import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 
 import numpy as np
 import orjson
@@ -24,19 +23,6 @@ on_linux = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's sch
 
 JSON = "application/json"
 LONG_BATCH = "/predict?explain=1", b"column_1\n" + b"1.25\n" * 3_000_000
-
-
-def peak_memory(server, call):
-    """The most that all the server's processes hold during the call, and its result."""
-    peak = 0
-    with ThreadPoolExecutor(1) as pool:
-        running = pool.submit(call)
-        while not running.done():
-            with suppress(psutil.Error):
-                family = [psutil.Process(server.process.pid), *server.children()]
-                peak = max(peak, sum(process.memory_info().rss for process in family))
-            time.sleep(0.01)
-    return peak, running.result()
 
 
 def at_work(server, count):
@@ -128,7 +114,7 @@ def test_the_memory_limit_holds_for_the_service_and_work_waits(tmp_path, workers
     with Server(tmp_path, workers=workers, max_memory_mb=limit) as server:
         server.train(x[:100], y[:100])
         server.train(BASE_X, BASE_Y, model="narrow")
-        peak, results = peak_memory(server, rush)
+        peak, results = server.peak_memory(rush)
     assert results == [1, 200, 200, 200, 200]
     assert peak < 1.1 * limit * MB
 
@@ -143,8 +129,8 @@ def test_a_large_reply_is_not_held_in_memory(tmp_path, accept):
     body = b"column_1\n" + b"1.25\n" * 200_000
     with Server(tmp_path) as server:
         server.train(np.arange(200)[:, None] % 7, np.arange(200) % 50, validation_fraction=0)
-        idle, _ = peak_memory(server, lambda: server.predict("column_1\n1\n"))
-        peak, size = peak_memory(server, size_of_reply)
+        idle, _ = server.peak_memory(lambda: server.predict("column_1\n1\n"))
+        peak, size = server.peak_memory(size_of_reply)
     assert size > 150 * MB
     assert peak - idle < size
 
