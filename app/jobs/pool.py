@@ -16,8 +16,8 @@ R = TypeVar("R")
 POLL_SECONDS = 0.02
 RETIRE_ABOVE = 1_024 * MB
 """A helper that still holds this much after a call is replaced, to hand the memory back."""
-MOST_IDLE = 3
-"""Enough for a training and two batches; more are left over from a rush."""
+MOST_WARM = 4
+"""Enough for a training, two batches and a small call; more are left over from a rush."""
 SERVING_SECONDS = 0.25
 """Helpers leave each worker a core for this long after a prediction, as more are likely."""
 
@@ -34,6 +34,7 @@ class Pool:
     def __init__(self, prepare: Callable[[], None], census: Census, max_memory: int) -> None:
         self.prepare, self.census, self.budget = prepare, census, Budget(census, max_memory)
         self.idle: list[Helper] = []
+        self.busy = 0
 
     def open(self) -> None:
         self._warm()
@@ -85,6 +86,7 @@ class Pool:
         entry, calls, reusable = helper.entry, helper.calls, False
         fresh = not calls and helper.process.poll() is None
         call = asyncio.ensure_future(helper.call(work, files))
+        self.busy += 1
         try:
             while not call.done():
                 helper.spare_cores(self._serving_workers())
@@ -95,12 +97,15 @@ class Pool:
                     return Retry(max(entry.expected, 2 * resident(entry.pid)))
                 if self.budget.is_short():
                     await self._retire_idle()
+                elif 1 < self.busy < MOST_WARM and not self.idle and self.budget.has_room(0):
+                    self._warm()  # on cores this busy, the next call would wait long for a start
             if helper.calls == calls and not fresh:  # it had died while it was idle
                 return Retry(entry.expected)
             reusable = 0 < resident(entry.pid) < min(RETIRE_ABOVE, self.budget.limit // 2)
             return call.result()
         finally:
-            if reusable and len(self.idle) < MOST_IDLE:
+            self.busy -= 1
+            if reusable and len(self.idle) < MOST_WARM:
                 entry.role = Role.IDLE
                 self.idle.append(helper)
             else:

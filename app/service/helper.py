@@ -7,6 +7,7 @@ import os
 import threading
 from dataclasses import replace
 
+from app.core.sources import cores
 from app.jobs.runner import Trained
 from app.service.calls import INLINE_BYTES, Call, Chunk, Extent, Reply, Task, context_for
 from app.settings import Settings
@@ -14,13 +15,13 @@ from app.settings import Settings
 
 def prepare() -> None:
     """Load, while the helper waits, what its first call would have to."""
-    import joblib  # noqa: PLC0415
     import pyarrow as pa  # noqa: PLC0415
 
     import app.service.scoring  # noqa: PLC0415
     import app.service.training  # noqa: F401, PLC0415
 
-    pa.set_cpu_count(joblib.cpu_count())  # Arrow's own count ignores a container's CPU quota
+    # Counted now, before the helper is kept off any. Arrow's own count ignores a container's quota.
+    pa.set_cpu_count(cores())
 
 
 def train(settings: Settings, call: Call, key: str, body: int) -> Trained:
