@@ -44,6 +44,10 @@ class Cluster(Source[T]):
     def __init__(self, client: Any, futures: list[Any]) -> None:
         self.client, self.futures = client, futures
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A function for the workers may hold a fit, and so its source, which they never use."""
+        return Cluster, (None, [])
+
     def each(self, function: Callable[[T], R]) -> Iterable[R]:
         return self._gather(partial(_each, function))
 

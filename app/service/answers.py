@@ -6,7 +6,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from app.core.blocks import Floats, Ints
+from app.core.arrays import Floats, Ints
 from app.core.loss import class_probabilities, decide
 from app.core.sources import Source, total
 from app.errors import TooLargeError, no_rows_error

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from app.core.blocks import Floats
+from app.core.arrays import Floats
 from app.model.fitted import Model
 from app.notes import Note, codes_of
 from app.options import PredictOptions

@@ -49,9 +49,17 @@ def evaluate(context: Context, call: Call) -> Reply:
         None if name is None else opened.header.position(name, option)
         for name, option in ((request.target, "target"), (request.weight_column, "weight_column"))
     )
-    tables: Source[Table] = Streamed(model.schema.parts(opened, {target, weight}, ()))
+    group = opened.header.find(model.group) if model.group else None
+    tables: Source[Table] = Streamed(model.schema.parts(opened, {target, weight, group}, ()))
     result = evaluation.evaluate(
-        model, tables, request, target=target, weight=weight, rows=opened.rows, notes=opened.notes
+        model,
+        tables,
+        request,
+        target=target,
+        weight=weight,
+        group=group,
+        rows=opened.rows,
+        notes=opened.notes,
     )
     return Reply([result.model_dump_json().encode()])
 

@@ -10,6 +10,8 @@ from tests.server import Server, expect, wait_for
 from tests.support import by_term, customers, kinds, notes, records, refused, saved
 
 FRAME = customers(6_000).sort_values(["left", "plan"], ignore_index=True)
+FRAME["visits"] = np.random.default_rng(0).integers(1, 5, len(FRAME))
+FRAME["shop"] = np.random.default_rng(1).integers(0, 60, len(FRAME))
 ROWS = records(FRAME[::40])
 LONG = {"source": "parts", "target": "left", "solver": "gd", "epochs": 100_000}
 
@@ -63,12 +65,15 @@ def reader(request, folder, tmp_path_factory):
         {"target": "left", "regularization": 0},
         {"target": "left", "regularization": 30, "l1_ratio": 1},
         {"target": "left", "solver": "gd", "epochs": 5},
+        {"target": "left", "group": "shop", "regularization": 0},
+        {"target": "left", "time": "spend"},
+        {"target": "left", "weight_column": "visits", "weight_kind": "count", "regularization": 0},
     ],
     ids=str,
 )
 def test_a_source_gives_the_posted_tables_model(server, reader, options):
     posted = server.train(saved(FRAME, "parquet"), **options)
-    model = reader.train(source="parts", **options)
+    model = reader.train(source="parts", promote=True, **options)
     assert np.abs(reader.probabilities(ROWS) - server.probabilities(ROWS)).max() < 2e-5
     assert kinds(model) == kinds(posted)
     assert set(notes(model)) - {"changed_columns", "changed_classes"} == set(notes(posted))
