@@ -9,7 +9,8 @@ import numpy as np
 
 from app.core.blocks import Floats, Ints
 from app.errors import BadInputError, quote
-from app.tables.cells import MISSING, Cell, fold, tidy
+from app.tables.cells import Cell
+from app.tables.markers import Markers as Markers  # noqa: PLC0414
 from app.tables.names import Header
 from app.tables.numbers import AmbiguousError, Notation, evident_mark, to_number
 
@@ -139,19 +140,32 @@ class Table:
         listed = [None if math.isnan(value) else value for value in values.tolist()]
         return Column(listed, values.searchsorted(cells))
 
-    def numbers(self, positions: Sequence[int] | slice, markers: "Markers") -> Floats:
-        """These columns as numbers, with NaN for gaps. It may be a view of `cells`."""
+    def after(self, training: Notation) -> "Table":
+        """With what training showed of the decimal mark."""
+        return replace(self, notation=self.notation.after(training))
+
+    def numbers(
+        self, positions: Sequence[int] | slice, markers: Markers, names: Sequence[str] = ()
+    ) -> Floats:
+        """These columns as numbers, with NaN for gaps. It may be a view of `cells`.
+
+        `names` are what training called them, if the header may say otherwise.
+        """
         numbers = self.cells[:, positions]
-        if self.words or self.faults:
+        if self.words or self.faults or markers.by_column:
             columns = range(self.cells.shape[1])
             places = columns[positions] if isinstance(positions, slice) else positions
-            if textual := [(i, j) for i, j in enumerate(places) if j in self.words]:
+            names = names or [self.header.names[j] for j in places]
+            if odd := [
+                (index, j, markers.of(names[index]))
+                for index, j in enumerate(places)
+                if j in self.words or names[index] in markers.by_column
+            ]:
                 numbers = numbers.copy("K")
-                for index, position in textual:
-                    numbers[:, index] = self._parse(position, markers)
-        if markers.numbers:
-            numbers = np.where(np.isin(numbers, markers.numbers), np.nan, numbers)
-        return numbers
+                for index, j, own in odd:
+                    column = self._parse(j, own) if j in self.words else numbers[:, index]
+                    numbers[:, index] = own.blank(column)
+        return markers.blank(numbers)
 
     def check(self, position: int) -> None:
         if self.faults and position in self.faults:
@@ -164,7 +178,7 @@ class Table:
         detail = f"{self.provenance.name(row)}, column {quote(name)}, {problem}"
         return BadInputError(code, detail, [(["features", place, name[:60]], problem)])
 
-    def _parse(self, position: int, markers: "Markers") -> Floats:
+    def _parse(self, position: int, markers: Markers) -> Floats:
         values, codes = self.column(position)
         notation = self.notation._replace(shown=self.notation.shown or evident_mark(values))
         numbers = np.full(len(values), np.inf)
@@ -196,25 +210,6 @@ class Table:
             "`missing_values`; in training, `categorical` or `ignore` may name the column."
         )
         return self.cell_error("not_a_number", row, position, problem)
-
-
-class Markers:
-    """The spellings of "missing": the usual ones and the caller's."""
-
-    def __init__(self, extra: Sequence[str] = ()) -> None:
-        self.own = frozenset(fold(tidy(marker)) for marker in extra)
-        self.texts = MISSING | self.own
-        self.numbers = []
-        for marker in self.own:
-            try:
-                self.numbers.append(to_number(marker, Notation()))
-            except ValueError:
-                continue
-
-    def hide(self, cell: Cell) -> bool:
-        if isinstance(cell, str):
-            return fold(tidy(cell)) in self.texts
-        return cell is None or cell in self.numbers
 
 
 def selector(positions: Sequence[int]) -> Sequence[int] | slice:

@@ -56,11 +56,13 @@ def is_summary_word(text: str) -> bool:
 NUMBER_SIGNS = _set("no nr num number nbr nro numero nummer numer # номер 编号 編號 番号 번호")
 ROW_WORDS = _set("""
     s sl sr ser serial row line obs observation record rec case entry seq sequence running
-    lfd laufende zeile zeilen volg rad fila ligne linha riga sira sor sample
+    lfd laufende zeile zeilen volg rad fila ligne linha riga sira sor sample order
 """)
 """With a number sign, as in S.No or lfd. Nr., these name a row counter."""
+ORDER_WORDS = _set("ordre orden ordem ordine ligne fila linha riga rând crt строки п")
+"""After a number sign, as in N° d'ordre, so do these."""
 COUNTERS = _set("""
-    # № sn serial seq rownames rowid lp lfd stt пп noпп nпп sorszám poradi redni αα
+    # sn serial seq rownames rowid lp lfd stt пп noпп nпп sorszám poradi redni αα
     编号 編號 序号 序號 行号 番号 連番 通番 行番号 번호 순번 연번 ลำดับ
 """)
 MAYBE_COUNTERS = NUMBER_SIGNS | _set("""
@@ -71,8 +73,10 @@ MAYBE_COUNTERS = NUMBER_SIGNS | _set("""
 
 ID_WORDS = _set("id ids uuid guid identifier identifiant identificador kennung ид")
 CODE_WORDS = ID_WORDS | _set("""
-    code cd cod codigo codice kod kode код sku upc ean isbn fips naics sic icd mcc
+    code codigo codice kod kode код sku upc ean isbn fips naics sic icd mcc
 """)
+CODE_PREFIXES = _set("cod codigo codice kod kode код plz cep")
+"""In these languages the word comes first, as in cod_cliente."""
 POSTAL_WORDS = _set("""
     zip zipcode zip3 zip5 postcode postalcode postal plz postleitzahl cep pincode postnummer
     postnr postinumero psč irányítószám codigopostal codepostal kodepos 邮编 邮政编码 郵遞區號
@@ -82,16 +86,17 @@ CODE_ENDINGS = ("代码", "编码", "代碼", "编号", "コード", "코드")
 """For scripts that put no space between words."""
 ENTITIES = _set("""
     customer client user member patient subject passenger employee manager agent vendor supplier
-    seller merchant account order invoice policy store shop branch office site school hospital
+    seller merchant account invoice policy store shop branch office site school hospital
     clinic product item article department dept region district county city company firm team route
     kunde kunden filiale filial artikel konto personal tienda cliente loja magasin
 """)
 """With a number sign or an ID word, as in store_no or storeid, these name a code."""
 QUANTITY_WORDS = _set("""
-    count n num of per by in total sum avg mean median lines length size age days years rate share
-    income population distance has is anzahl
+    count total sum avg mean median lines length size age days years rate share score mg
+    income population distance anzahl
 """)
-"""These make a quantity of a name such as lines_of_code or zip_income."""
+PER_WORDS = _set("n of per by in has is")
+"""These two sets make a quantity of a name such as lines_of_code or zip_income."""
 DATE_WORDS = _set(
     "date dt day month period yyyymm yymmdd datum monat fecha mes data mois дата 日期 年月"
 )

@@ -21,6 +21,10 @@ class Feature:
     levels: tuple[str, ...] = ()
     pooled: tuple[str, ...] = ()
     """Rare levels that share one code."""
+    binary: bool = False
+    """Whether it is 0 or 1, or false or true, so that any spelling of those two is read."""
+    refuses_percent: bool = False
+    """Whether 30% could mean 30 here as well as 0.3."""
 
     @property
     def coded_levels(self) -> tuple[str, ...]:

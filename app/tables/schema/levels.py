@@ -2,26 +2,49 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from app.errors import BadInputError, listing, quote
-from app.tables.cells import Cell, fold, level_key, spelling, tidy
-from app.tables.table import Markers
+from app.tables import words
+from app.tables.cells import Cell, bare, fold, level_key, spelling, tidy
+from app.tables.markers import DOT, Markers
+
+LIKE_MARKERS = ("NA", DOT)
+"""Markers that some columns have as levels."""
 
 _TWO_LETTERS = re.compile(r"[A-Z]{2}")
+_PUNCTUATION = re.compile(r"[,;:!…\"'()]")
 _SHORT_CODE = re.compile(r"..?|(.)\1\1")
 _SHORT_WORDS = {"no", "ok", "si", "sí", "ja", "up", "on"}
 
 
-def na_is_a_level(values: Iterable[Cell], markers: Markers) -> bool:
-    """Among other two-letter codes, NA is Namibia or North America."""
-    others = [spelling(value) for value in values if not markers.hide(value)]
-    codes = sum(1 for text in others if _TWO_LETTERS.fullmatch(text) and text not in ("NO", "OK"))
-    return "na" not in markers.own and 2 * codes > len(others)
+def markers_as_levels(values: Collection[Cell], markers: Markers) -> list[str]:
+    """Among other two-letter codes NA is Namibia, and among other signs a dot is a full stop."""
+    held = {tidy(value) for value in values if isinstance(value, str)}.intersection(LIKE_MARKERS)
+    others = [spelling(value) for value in values if not markers.hide(value)] if held else []
+    alike = {
+        "NA": sum(
+            1 for text in others if _TWO_LETTERS.fullmatch(text) and text not in ("NO", "OK")
+        ),
+        DOT: sum(1 for text in others if _PUNCTUATION.fullmatch(text)),
+    }
+    return [m for m in sorted(held) if fold(m) not in markers.own and 2 * alike[m] > len(others)]
 
 
-def is_gap(cell: Cell, markers: Markers, na_is_level: bool) -> bool:
-    return markers.hide(cell) and not (na_is_level and isinstance(cell, str) and tidy(cell) == "NA")
+def is_gap(cell: Cell, markers: Markers, spared: Collection[str]) -> bool:
+    """`spared` are markers that are levels in this column."""
+    return markers.hide(cell) and not (isinstance(cell, str) and tidy(cell) in spared)
+
+
+def truth(cell: Cell) -> bool | None:
+    """What a cell such as yes, 0 or true says."""
+    word = bare(spelling(cell))
+    return True if word in words.TRUE else False if word in words.FALSE else None
+
+
+def are_truths(levels: Sequence[str]) -> bool:
+    """Whether one level means true and the other false."""
+    return len(levels) == 2 and set(map(truth, levels)) == {True, False}
 
 
 def merge_spellings(

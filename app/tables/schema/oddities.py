@@ -9,7 +9,7 @@ from app.notes import Note
 
 @dataclass
 class Oddities:
-    """Cells that had to be filled in, by feature."""
+    """How many rows had each, by feature."""
 
     gaps: Counter[str] = field(default_factory=Counter)
     unseen: Counter[str] = field(default_factory=Counter)
@@ -31,13 +31,26 @@ class Oddities:
             Note("missing_values", f"{quote(name)} is missing in {counted(count, 'row')}.", name)
             for name, count in self.gaps.items()
         ]
-        return gaps + [
+        far = [
             Note(
-                "unseen_level",
-                f"{quote(name)} has a level that training did not, such as "
-                f"{quote(self.examples[name])}, in {counted(count, 'row')}. "
-                "It gets the column's average effect.",
+                "out_of_range",
+                f"{quote(name)} is far outside training's range in {counted(count, 'row')}. "
+                "Check its unit.",
                 name,
             )
-            for name, count in self.unseen.items()
+            for name, count in self.out_of_range.items()
         ]
+        return (
+            gaps
+            + far
+            + [
+                Note(
+                    "unseen_level",
+                    f"{quote(name)} has a level that training did not, such as "
+                    f"{quote(self.examples[name])}, in {counted(count, 'row')}. "
+                    "It gets the column's average effect.",
+                    name,
+                )
+                for name, count in self.unseen.items()
+            ]
+        )
