@@ -53,7 +53,8 @@ def find_header(rows: Sequence[Row], expected: Collection[str], options: ReadOpt
             if len(naming) == 1
             else _by_contents(filled, full, expected, options.header or bool(naming))
         )
-        if naming and found not in naming:
+        between = filled[naming[0] + 1 : found] if naming else []
+        if naming and (found not in naming or any(is_number(c) for row in between for c in row)):
             found = naming[0]
     notes: list[Note] = []
     if found is None:
