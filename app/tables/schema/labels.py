@@ -1,7 +1,6 @@
-"""Labels and weights: taking them from a table, and learning the classes."""
+"""Labels and weights: taking them from a table, and finding each label's class."""
 
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -9,19 +8,20 @@ from typing import NamedTuple
 import numpy as np
 
 from app.core.blocks import Floats, Ints
-from app.errors import BadInputError, TooLargeError, listing, quote
+from app.errors import BadInputError, counted, listing
 from app.limits import MAX_CLASSES
 from app.notes import Note, skipped_rows
 from app.options import Label
-from app.tables.cells import Cell, fold, sort_key, spelling
-from app.tables.numbers import is_number
-from app.tables.schema.levels import Vocabulary, is_gap, merge_spellings
-from app.tables.table import Column, Markers, Table
+from app.tables.cells import Cell, bare, spelling
+from app.tables.markers import Markers
+from app.tables.schema.levels import Vocabulary, is_gap
+from app.tables.schema.strays import DESCRIPTIONS, Stray, find_strays
+from app.tables.table import Column, Table
 
 NONE_LABELLED = "No row has a label and a weight above zero."
 
 _HEAVIEST = 1e15
-_AFFIRMATIVE = ("true", "yes", "y", "positive")
+"""Sums of such weights still count whole rows exactly, and their squares do not overflow."""
 
 
 @dataclass
@@ -33,6 +33,7 @@ class LabelCounts:
     booleans: bool = False
     typed: bool = False
     fractional_weights: bool = False
+    strays: Counter[Stray] = field(default_factory=Counter)
 
     def __add__(self, other: "LabelCounts") -> "LabelCounts":
         counts = self.counts + other.counts
@@ -46,10 +47,15 @@ class LabelCounts:
             self.booleans or other.booleans,
             self.typed or other.typed,
             self.fractional_weights or other.fractional_weights,
+            self.strays + other.strays,
         )
 
     def notes(self) -> list[Note]:
         return [
+            *(
+                Note("stray_rows", f"Passed over {counted(count, 'row')}: {DESCRIPTIONS[kind]}.")
+                for kind, count in sorted(self.strays.items())
+            ),
             *skipped_rows("unlabelled_rows", self.gaps.total()),
             *skipped_rows("weightless_rows", self.weightless),
             *skipped_rows("empty_rows", self.empty_rows),
@@ -77,10 +83,15 @@ def labelled(
     table: Table, target: int | None, weight: int | None, markers: Markers, na_is_label: bool
 ) -> Labelled:
     """`target` and `weight` are positions, where those were not sent beside the rows."""
+    # A row that was sent with its own label is meant as data.
+    strays = {} if target is None or not table.rows else find_strays(table)
+    if strays:
+        table = table.take(np.delete(np.arange(table.rows), list(strays)))
     owner, position = (table.labels, 0) if target is None else (table, target)
     assert owner is not None
     labels = owner.column(position)
-    gaps = np.array([is_gap(value, markers, na_is_label) for value in labels.values], bool)
+    own, spared = markers.of_alike(owner.header.names[position]), ["NA"] * na_is_label
+    gaps = np.array([is_gap(value, own, spared) for value in labels.values], bool)
     counts = labels.counts()
     unlabelled = gaps[labels.codes]
     weights = _weights(table, weight, markers, unlabelled)
@@ -92,6 +103,7 @@ def labelled(
         booleans=position in owner.booleans,
         typed=owner.typed,
         fractional_weights=bool((weights != np.floor(weights)).any()),
+        strays=Counter(strays.values()),
     )
     result = Labelled(
         replace(table, sent=None, labels=None, weights=None, parsed={}), labels, weights, left_out
@@ -127,10 +139,23 @@ class Classes:
         )
 
     def find(self, label: Label) -> int | None:
-        return self.vocabulary.find(label_text(label))
+        return self._index(label_text(label))
+
+    @cached_property
+    def _by_key(self) -> dict[str, int]:
+        """Classes that share a key, as one stored by 0.1.1 may, are found only exactly."""
+        keys = [label_key(label_text(value)) for value in self.values]
+        counts = Counter(keys)
+        return {key: index for index, key in enumerate(keys) if counts[key] == 1}
+
+    def _index(self, cell: Cell) -> int | None:
+        index = self.vocabulary.find(cell)
+        if index is None and not self.case_sensitive:
+            return self._by_key.get(label_key(spelling(cell)))
+        return index
 
     def indices(self, labels: Column) -> Ints:
-        found = [self.vocabulary.find(value) for value in labels.values]
+        found = list(map(self._index, labels.values))
         indices = np.array([-1 if index is None else index for index in found], np.intp)[
             labels.codes
         ]
@@ -144,80 +169,11 @@ class Classes:
         return indices
 
 
-def learn_classes(
-    found: LabelCounts,
-    case_sensitive: bool | None,
-    positive: Label | None,
-    earlier: Sequence[Label] = (),
-) -> Classes:
-    """`earlier` are the live version's classes, whose positive one stays so."""
-    kind = _kind(found)
-    counts = merge_spellings(found.counts, case_sensitive and kind is not bool, "labels")
-    texts = sorted(counts, key=sort_key)
-    values: list[Label] = [fold(t) == "true" if kind is bool else kind(t) for t in texts]
-    if len(values) == 1:
-        detail = f"Every label is {quote(values[0])}: that is one class, and a model needs two."
-        raise BadInputError("one_class", detail)
-    if len(values) > MAX_CLASSES:
-        detail = f"The labels have more classes than the limit of {MAX_CLASSES:,}."
-        raise TooLargeError("too_many_classes", detail)
-    classes = Classes(tuple(values), bool(case_sensitive))
-    if positive is not None:
-        last = classes.find(positive)
-        if last is None or len(values) > 2:
-            detail = (
-                f"`positive_label` is {quote(positive)}, but must be one of exactly two classes; "
-                f"the labels have {listing(values)}."
-            )
-            raise BadInputError("invalid_option", detail, [(["positive_label"], "Does not apply.")])
-    elif len(values) == 2 and kind is str:
-        last = _usual_positive(classes, [counts[text] for text in texts], earlier)
-    else:
-        return classes
-    return replace(classes, values=(values[1 - last], values[last]))
-
-
 def label_text(label: Label) -> str:
     return str(label).lower() if isinstance(label, bool) else str(label)
 
 
-def _kind(found: LabelCounts) -> type:
-    numbers = [value for value in found.counts if value is not None and not isinstance(value, str)]
-    texts = [spelling(value) for value in found.counts if isinstance(value, str)]
-    truths = [text for text in texts if fold(text) in ("true", "false")]
-    fractions: list[Cell] = [number for number in numbers if not float(number).is_integer()]
-    spelt = [text for text in texts if "." in text and is_number(text) and not found.typed]
-    if fractions := fractions or [*spelt] * (2 * len(spelt) > len(texts)):
-        detail = (
-            f"Labels such as {listing(fractions, 3)} are measurements, not classes. "
-            "Use whole numbers, booleans or text."
-        )
-        raise BadInputError("continuous_labels", detail)
-    if not found.typed:
-        if len(truths) == len(found.counts):
-            return bool
-        return int if all(_is_whole(text) for text in texts) else str
-    words = [text for text in texts if text not in truths or not found.booleans]
-    kinds: dict[type, Sequence[Cell]] = {int: numbers, bool: truths * found.booleans, str: words}
-    present: list[type] = [kind for kind, values in kinds.items() if values]
-    if len(present) > 1:
-        examples = listing([spelling(kinds[kind][0]) for kind in present])
-        names = " and ".join({int: "numbers", bool: "booleans", str: "text"}[k] for k in present)
-        raise BadInputError("mixed_labels", f"The labels mix {names}: {examples}. Use one kind.")
-    return present[0]
-
-
-def _is_whole(text: str) -> bool:
-    return len(text) < 16 and text.removeprefix("-").isdecimal() and str(int(text)) == text
-
-
-def _usual_positive(classes: Classes, counts: list[int], earlier: Sequence[Label]) -> int:
-    texts = [fold(str(value)) for value in classes.values]
-    if all(sort_key(text)[0] < np.inf for text in texts):
-        return 1
-    for word in _AFFIRMATIVE:
-        if word in texts:
-            return texts.index(word)
-    if len(earlier) == 2 and (index := classes.find(earlier[1])) is not None:
-        return index
-    return int(counts[1] <= counts[0])
+def label_key(text: str) -> str:
+    """What is left when letter case, accents and a closing full stop do not count."""
+    key = bare(text)
+    return spelling(key[:-1] if len(key) > 1 and key[-1] in ".。" else key)
