@@ -29,7 +29,7 @@ def with_column(values, name="c"):
         ("c", [1, 2, 3, 4], "number"),
         ("c", range(ROWS), "number"),
         ("paid", range(ROWS), "number"),
-        ("store_id", [1, 2, 3], "number"),
+        ("store_id", [1, 2, 3], ["1", "2", "3"]),
         ("c", ["12%", "7.5%"], "number"),
         ("c", ["01", "02", "10"], ["01", "02", "10"]),
         ("c", [1, 2, 3, "3+"], ["1", "2", "3", "3+"]),
@@ -261,8 +261,3 @@ def test_percentages_and_brackets():
         -5.5,
         -3,
     ]
-
-
-def test_a_row_of_totals_does_not_become_a_class_in_silence(server):
-    model = server.train([[n] for n in (*range(40), 780)], [0, 1] * 20 + [20])
-    assert "rare_class" in notes(model)

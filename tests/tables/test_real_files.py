@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 
-from tests.support import REAL_DATA, kinds
+from tests.support import REAL_DATA, by_term, kinds, notes, refused
 
 INDEX = REAL_DATA / "expected.json"
 EXPECTED = json.loads(INDEX.read_text()) if INDEX.exists() else [{"file": "absent"}]
@@ -48,3 +48,36 @@ def test_csv_spectrum(server, real, name):
     server.train([{first: "x"}, {first: "y"}], [0, 1])
     kept = server.predict(real(f"csv-spectrum/csvs/{name}.csv"), keep=list(expected[0]))["kept"]
     assert kept == {column: [row[column] or None for row in expected] for column in expected[0]}
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("repeated-header.csv", "section-title.csv", "survey-rows.csv", "sub-header.csv"),
+        *("totals-row.csv", "row-counter.csv", "pandas-index.parquet", "compact-date.csv"),
+        *("label-dot.csv", "label-gap.csv", "spaces.txt", "records.json", "records.jsonl"),
+        *("two-sheets.xlsx", "negation.csv", "sentinel.csv"),
+    ],
+)
+def test_a_messy_export_gives_the_clean_model(server, real, name):
+    clean = real("messy/sentinel-clean.csv" if name == "sentinel.csv" else "messy/clean.csv")
+    expected = by_term(server.train(clean, target="renewed", model="clean"))
+    assert by_term(server.train(real(f"messy/{name}"), target="renewed")) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("name", ["zip.csv", "masked-zip.csv"])
+def test_zip_codes_are_a_category(server, real, name):
+    assert kinds(server.train(real(f"messy/{name}"), target="renewed"))["zip"] == "category"
+
+
+def test_adult_keeps_its_top_code_and_evaluates_its_test_file(server, real):
+    assert "guessed_marker" not in notes(server.train(real("adult.csv"), target="column_15"))
+    evaluated = server.send("/models/default/evaluate", real("adult-test.csv")).json()
+    assert evaluated["accuracy"] == pytest.approx(0.85, abs=0.01)
+
+
+def test_zeros_in_pima_are_gaps_column_by_column(server, real):
+    reply = server.send("/train", real("pima.csv"), target="column_9", missing_values="0")
+    refused(reply, "ambiguous_marker", "column_2=0")
+    model = server.train(real("pima.csv"), target="column_9", missing_values="column_2=0")
+    assert (notes(model, "missing_values"), model["training"]["rows"]) == (["column_2"], 768)

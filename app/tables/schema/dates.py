@@ -3,6 +3,7 @@
 A spelling is the order of a date's fields, "ymd", "dmy" or "mdy", or else a pattern for strptime.
 """
 
+import math
 import re
 from collections.abc import Sequence
 from contextlib import suppress
@@ -48,6 +49,19 @@ _DATE = re.compile(
 _RUN_TOGETHER = re.compile(r"(\d\d)([a-z]{3})(\d\d(?:\d\d)?)(?::(?=\d))?")  # SAS's 31JAN2024
 _COMPACT = re.compile(r"(\d{4})(\d\d)(\d\d)(?:[t ]?(\d\d)(\d\d)(\d\d))?(?!\d)")
 _YEAR_AND_MONTH = re.compile(r"\d{4}-\d\d")
+_DIGIT = re.compile(r"\d")
+_Y, _M, _D = r"(19|20)\d\d", r"(0[1-9]|1[0-2])", r"(0[1-9]|[12]\d|3[01])"
+_FIRST_M, _FIRST_D = r"([1-9]|1[0-2])", r"([1-9]|[12]\d|3[01])"  # a number has no leading zero
+_COMPACT_DATES = [
+    (re.compile(rf"{_Y}{_M}{_D}(([01]\d|2[0-3])([0-5]\d){{0,2}})?"), 2),
+    (re.compile(_FIRST_D + _M + _Y), 6),
+    (re.compile(_FIRST_M + _D + _Y), 6),
+    (re.compile(_Y + _M), 13),
+    (re.compile(rf"\d\d{_M}{_D}"), math.inf),
+]
+"""Each with how many different values must fit it to rule out chance, unless the name helps."""
+_NO_DATE = (0, 99991231, 99999999)
+_LOWEST_COMPACT = 100_000
 _TIME_ALONE = re.compile(_TIME)
 _LONGEST = 64
 """Characters; the longest spelling, with weekday, month name, microseconds and zone, is shorter."""
@@ -95,10 +109,27 @@ def to_seconds(text: str, spelling: str) -> float:
 
 
 def is_date_or_time(text: str) -> bool:
-    orders = ("dmy", "mdy", "ymd")
-    return any(_seconds(text, o) is not None for o in orders) or bool(
-        _TIME_ALONE.fullmatch(bare(text))
+    """A bare month such as 2024-01 does not count, as it may be a season or a cohort."""
+    if not _DIGIT.search(text) or _YEAR_AND_MONTH.fullmatch(text):
+        return False
+    dated = any(_seconds(text, order) is not None for order in ("ymd", "dmy", "mdy"))
+    return dated or bool(_TIME_ALONE.fullmatch(bare(text)))
+
+
+def are_compact_dates(numbers: Sequence[int], named_so: bool) -> bool:
+    """Whether these different whole numbers are all dates such as 20240131, in one spelling."""
+    texts = [str(number) for number in numbers if number not in _NO_DATE]
+    return any(
+        len(texts) >= (1 if named_so else fewest) and all(map(pattern.fullmatch, texts))
+        for pattern, fewest in _COMPACT_DATES
     )
+
+
+def may_end_compact_dates(highest: float) -> bool:
+    """A quick test by a column's highest number."""
+    if not (highest >= _LOWEST_COMPACT and highest.is_integer()):
+        return False
+    return highest in _NO_DATE or are_compact_dates([int(highest)], True)
 
 
 def _span(values: Sequence[float | None]) -> float:

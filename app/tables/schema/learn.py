@@ -1,34 +1,38 @@
 """Learning a table's schema and classes."""
 
+from collections import Counter
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from app.core.sources import Part, Source
-from app.errors import BadInputError, counted, quote
+from app.errors import BadInputError, counted, listing, quote
 from app.notes import Note
 from app.options import Label, TrainOptions
-from app.tables.cells import fold, sort_key
+from app.tables.cells import spelling
+from app.tables.markers import DOT, Markers, split_markers
+from app.tables.names import Header
+from app.tables.numbers import Mark, Notation, evident_mark
 from app.tables.readers.opened import Opened, Projection
-from app.tables.schema.feature import OTHER_LEVEL, Feature
-from app.tables.schema.kinds import Verdict, judge, may_identify
-from app.tables.schema.labels import (
-    NONE_LABELLED,
-    Classes,
-    LabelCounts,
-    Labelled,
-    labelled,
-    learn_classes,
+from app.tables.schema.classes import learn_classes, refuse_common_marker, refuse_identifiers
+from app.tables.schema.dates import may_end_compact_dates
+from app.tables.schema.feature import Feature
+from app.tables.schema.features import (
+    category_feature,
+    feature_notes,
+    holds_percentages,
+    number_feature,
 )
-from app.tables.schema.levels import is_gap, merge_spellings, na_is_a_level
-from app.tables.schema.roles import assign_roles
+from app.tables.schema.kinds import Verdict, judge_columns, worth_listing
+from app.tables.schema.labels import NONE_LABELLED, Classes, LabelCounts, Labelled, labelled
+from app.tables.schema.levels import markers_as_levels
+from app.tables.schema.roles import Roles, assign_roles
 from app.tables.schema.schema import Schema
+from app.tables.schema.sentinels import guess_markers
 from app.tables.schema.survey import Survey, survey
-from app.tables.table import Markers, Table
-
-MOST_LEVELS = 1_000
-
+from app.tables.schema.values import MAX_LEVELS, SAMPLED_VALUES
+from app.tables.table import Table
 
 Load = Callable[[list[Part[Table]]], Source[Table]]
 """Puts a file's parts where training will work on them: in memory, streamed or on a cluster."""
@@ -55,74 +59,74 @@ def learn(
     `needed` columns, which are read even if ignored, and for the spelling of those in `text`."""
     header, roles = opened.header, assign_roles(opened.header, options)
     skip, text = roles.ignored - needed, roles.categorical | text
-    tables = load(opened.parts(Projection(header, range(len(header.names)), skip, text)))
-    learner = _Learner(opened, tables, options)
-    verdicts = learner.judge_columns()
-    if respelt := learner.respelt():
-        del learner, tables
-        return learn(opened, load, options, earlier, needed=needed, text=text | respelt)
-    features, notes = learner.features(verdicts)
+    projection = Projection(header, range(len(header.names)), skip, text, pad_titles=True)
+    learner = _Learner(load(opened.parts(projection)), projection, roles, options)
+    while (better := learner.better_projection()) is not None:
+        del learner  # and its rows, before they are read again
+        learner = _Learner(load(opened.parts(better)), better, roles, options)
+    notes = learner.measure()
+    features, column_notes = learner.features()
     if options.on_missing != "impute" and any(feature.gaps for feature in features):
-        before = learner.found.rows
-        learner.keep_complete_rows(learner.schema(features))
-        message = (
-            f"Dropped {counted(before - learner.found.rows, 'row')} with gaps in used columns."
-        )
-        features, notes = learner.features(verdicts)
-        notes.append(Note("dropped_rows", message))
+        dropped = learner.keep_complete_rows(learner.schema(features))
+        features, column_notes = learner.features()
+        message = f"Dropped {counted(dropped, 'row')} with gaps in used columns."
+        column_notes.append(Note("dropped_rows", message))
     counts = learner.found.labels
-    classes = learn_classes(counts, options.case_sensitive, options.positive_label, earlier)
-    notes = [*opened.notes, *counts.notes(), *notes]
+    classes, merged = learn_classes(counts, options.case_sensitive, options.positive_label, earlier)
+    notes = [*opened.notes, *counts.notes(), *merged, *notes, *column_notes]
     return TrainingTable(learner.schema(features), classes, learner.rows, counts, notes)
 
 
 class _Learner:
     """Surveys the rows, and again only where a column turns out to need another look."""
 
-    def __init__(self, opened: Opened, tables: Source[Table], options: TrainOptions) -> None:
-        self.header = header = opened.header
-        self.options, self.decimal_comma = options, opened.decimal_comma
-        self.roles = roles = assign_roles(header, options)
-        self.markers = markers = Markers(options.missing_values)
-        self.columns = [
-            j for j in roles.features if j not in roles.told or roles.told[j].kind != "unused"
-        ]
-        self.measured = {j for j, verdict in roles.told.items() if verdict.kind == "number"}
-        suspects = {j for j in self.columns if may_identify(header.names[j], j in header.blanks)}
-        self.listed = (suspects - self.measured) | roles.categorical
-        self.rows = tables.map(lambda t: labelled(t, roles.target, roles.weight, markers, False))
-        self._survey()
-        counts = self.found.labels
-        if "NA" in counts.gaps and na_is_a_level(counts.counts, markers):
-            self.rows = tables.map(lambda t: labelled(t, roles.target, roles.weight, markers, True))
-            self._survey()
+    rows: Source[Labelled]
 
-    def judge_columns(self) -> dict[int, Verdict]:
-        if partly := {
-            j for j, values in self.found.values.items() if values.rows < self.found.rows
-        }:
-            self.listed |= partly
-            self._survey()
-        verdicts = dict.fromkeys(self.columns, Verdict("number"))
-        for j, values in self.found.values.items():
-            if j not in self.roles.told:
-                verdicts[j] = judge(
-                    self.header.names[j], j in self.header.blanks, values, self.markers
-                )
-        verdicts |= self.roles.told
-        self.columns = [j for j in self.columns if verdicts[j].kind != "unused"]
-        self.measured = {j for j in self.columns if verdicts[j].kind == "number"}
-        self.listed = set(self.columns) - self.measured
-        if self.measured & self.found.values.keys() and not self.respelt():
-            self._survey()
-        return verdicts
+    def __init__(
+        self, tables: Source[Table], projection: Projection, roles: Roles, options: TrainOptions
+    ) -> None:
+        self.projection, self.roles, self.options = projection, roles, options
+        self.header = header = projection.header
+        self.target = "labels" if roles.target is None else header.names[roles.target]
+        known = header if roles.target is not None else Header((*header.names, self.target))
+        self.bare_markers, self.column_markers = split_markers(options.missing_values, known)
+        self.dot_is_gap = True
+        self.columns = [j for j in roles.features if j not in roles.ignored]
+        self.measured: set[int] = set()
+        suspects = (j for j in self.columns if j not in roles.told and worth_listing(header, j))
+        self.listed = dict.fromkeys((*suspects, *roles.categorical), SAMPLED_VALUES)
+        self._label(tables)
+        self._judge()
 
-    def respelt(self) -> frozenset[int]:
-        """Columns that proved to be categories after parts of them had been read as numbers."""
-        return frozenset(j for j in self.listed if self.found.values[j].respelt)
+    @property
+    def markers(self) -> Markers:
+        return Markers(self.bare_markers, self.column_markers, dot=self.dot_is_gap)
 
-    def keep_complete_rows(self, schema: Schema) -> None:
-        refuse = self.options.on_missing == "error"
+    def better_projection(self) -> Projection | None:
+        """How to read the rows again, if the first reading changed what some cells mean."""
+        projection, values = self.projection, self.found.values
+        categories = (j for j in self.columns if self.verdicts[j].kind == "category")
+        text = projection.text.union(j for j in categories if values[j].cast)
+        undecided = any(not notation.shown for notation in self.found.notations)
+        if undecided and self.notation.shown and not projection.training.shown and self._misread():
+            return projection._replace(text=text, training=self.notation)
+        return None if text == projection.text else projection._replace(text=text)
+
+    def measure(self) -> list[Note]:
+        """Settles each number column's range and each category's levels."""
+        kinds, values = {j: self.verdicts[j].kind for j in self.columns}, self.found.values
+        self.columns = [j for j, kind in kinds.items() if kind != "unused"]
+        self.measured = {j for j, kind in kinds.items() if kind == "number"}
+        self.percent = {j for j in self.measured & values.keys() if holds_percentages(values[j])}
+        # An estimate of the levels may be a few parts in a hundred short.
+        self.listed = {j: MAX_LEVELS * 11 // 10 for j, kind in kinds.items() if kind == "category"}
+        if self.measured & values.keys() or any(values[j].share < 1 for j in self.listed):
+            self._survey()
+        return self._hide_sentinels()
+
+    def keep_complete_rows(self, schema: Schema) -> int:
+        """How many rows that drops."""
+        refuse, before = self.options.on_missing == "error", self.found.rows
         spans = zip(schema.categories, schema.spans, strict=True)
         missing = np.array([span.stop - 2 if f.gaps else -1 for f, span in spans], int)[:, None]
 
@@ -140,83 +144,117 @@ class _Learner:
         self._survey(
             "Every row has a gap in some used column. Use `ignore`, or `on_missing` impute."
         )
+        return before - self.found.rows
 
     def schema(self, features: list[Feature]) -> Schema:
+        names, roles = self.header.names, self.roles
         return Schema(
             tuple(features),
-            len(self.header.names),
-            tuple(self.roles.features),
-            self.options.missing_values,
+            len(names),
+            tuple(roles.features),
+            self.bare_markers,
             bool(self.options.case_sensitive),
-            self.decimal_comma,
+            other_names=(self.target, *([] if roles.weight is None else [names[roles.weight]])),
+            column_markers=self.column_markers,
+            dot_is_gap=self.dot_is_gap,
+            decimal_marks=(self.notation.shown, self.notation.usual),
+            refuses_strays=True,
+            seconds=True,
         )
 
-    def features(self, verdicts: dict[int, Verdict]) -> tuple[list[Feature], list[Note]]:
-        features, notes = [], []
+    def features(self) -> tuple[list[Feature], list[Note]]:
+        features, notes, markers = [], [], self.markers
         for j in self.roles.features:
-            name, (kind, reason) = self.header.names[j], verdicts[j]
-            feature = Feature(name, "unused")
-            if kind != "unused":
-                made = self._number(name, j) if kind == "number" else self._category(name, j)
-                feature, reason = (feature, made) if isinstance(made, str) else (made, reason)
-            if feature.kind == "unused" and reason:  # and stays so once rows are dropped
-                verdicts[j] = Verdict("unused", reason)
-            features.append(feature)
-            notes += _notes(feature, reason)
+            made = self._feature(j, markers)
+            if isinstance(made, Verdict):
+                self.verdicts[j] = made  # it stays unused once rows are dropped
+                made = Feature(self.header.names[j], "unused")
+            features.append(made)
+            notes += feature_notes(made, self.verdicts[j].reason)
         return features, notes
+
+    def _feature(self, j: int, markers: Markers) -> Feature | Verdict:
+        name, verdict, options = self.header.names[j], self.verdicts[j], self.options
+        if verdict.kind == "number":
+            percent = j in self.percent
+            return number_feature(name, self.found, j, percent=percent, intercept=options.intercept)
+        if verdict.kind == "category":
+            values = self.found.values[j]
+            return category_feature(name, values, markers.of(name), options.case_sensitive)
+        return verdict
+
+    def _label(self, tables: Source[Table]) -> None:
+        target, weight, training = self.roles.target, self.roles.weight, self.projection.training
+
+        def label(markers: Markers, na_is_label: bool) -> None:
+            self.rows = tables.map(
+                lambda table: labelled(table.after(training), target, weight, markers, na_is_label)
+            )
+            self._survey()
+
+        label(self.markers, False)
+        counts = self.found.labels
+        if spared := markers_as_levels(counts.counts + counts.gaps, self.markers.of(self.target)):
+            self.dot_is_gap = DOT not in spared
+            label(self.markers, "NA" in spared)
+        with_gaps = [self.header.names[j] for j in self.columns if self.found.gaps[j]]
+        refuse_common_marker(self.found.labels, self.bare_markers, self.target, with_gaps)
+        refuse_identifiers(self.found.labels, self.target)
+
+    def _judge(self) -> None:
+        found, told = self.found, self.roles.told
+        partly = [j for j, values in found.values.items() if values.rows < found.rows]
+        dated = [j for j in self.columns if j not in told and may_end_compact_dates(found.high[j])]
+        if partly or dated:
+            self.listed |= dict.fromkeys(partly + dated, SAMPLED_VALUES)
+            self._survey()
+        free = [j for j in self.columns if j not in told]
+        constant = set(np.flatnonzero(found.low >= found.high).tolist())
+        self.verdicts = (
+            judge_columns(self.header, free, self.found.values, self.markers, constant) | told
+        )
+        settled = self.projection.training
+        self.notation = settled if settled.shown else self._notation()
+
+    def _notation(self) -> Notation:
+        """By most files' first rows, or else by most columns of numbers."""
+        notations, values = self.found.notations, self.found.values
+        votes: Counter[Mark | None] = Counter()
+        for notation, rows in notations.items():
+            votes[notation.shown] += rows * bool(notation.shown)
+        if not +votes:
+            numbers = (values[j].counts for j in values if self.verdicts[j].kind == "number")
+            votes = Counter(evident_mark(sorted(cells, key=str)) for cells in numbers)
+        lead = votes["point"] - votes["comma"]
+        shown: Mark | None = "point" if lead > 0 else "comma" if lead < 0 else None
+        return Notation(shown, notations.most_common(1)[0][0].usual)
+
+    def _misread(self) -> bool:
+        """Whether the mark that the whole table shows can change how some number was read."""
+        worded = any(self.verdicts[j].kind == "number" for j in self.found.values)
+        return worded or self.notation.shown == "comma"
+
+    def _hide_sentinels(self) -> list[Note]:
+        free = sorted(self.measured - self.roles.told.keys())
+        notes = []
+        for j, values in guess_markers(self.rows, self.found, free, self.markers).items():
+            name, texts = self.header.names[j], list(map(spelling, values))
+            if max(values) > 0 and self.options.on_missing == "drop":
+                detail = (
+                    f"{quote(name)} holds {texts[-1]}, which may mark a gap, and this fit drops "
+                    f"rows with gaps. If it does, set `missing_values` to {name[:60]}={texts[-1]}. "
+                    "If it is an amount, name the column in `numeric`."
+                )
+                raise BadInputError("ambiguous_marker", detail, [(["missing_values"], "Needed.")])
+            self.column_markers += tuple((name, text) for text in texts)
+            message = f"In {quote(name)}, {listing(texts)} is read as a gap. `numeric` keeps it."
+            notes.append(Note("guessed_marker", message, name))
+        if notes:
+            self._survey()
+        return notes
 
     def _survey(self, if_empty: str = NONE_LABELLED) -> None:
         columns, listed, measured, markers = self.columns, self.listed, self.measured, self.markers
         self.found: Survey = self.rows.sum(lambda r: survey(r, columns, listed, measured, markers))
         if not self.found.rows:
             raise BadInputError("no_rows", if_empty)
-
-    def _number(self, name: str, j: int) -> Feature | str:
-        """The feature, or the reason why there is none."""
-        low, high, gaps = (
-            float(self.found.low[j]),
-            float(self.found.high[j]),
-            bool(self.found.gaps[j]),
-        )
-        options = self.options
-        if low > high:
-            return "it is empty"
-        # Without an intercept, a constant column is the caller's own.
-        if low == high and not gaps and (options.intercept or not low):
-            return "it has the same value in every row"
-        return Feature(name, "number", gaps, low, high)
-
-    def _category(self, name: str, j: int) -> Feature | str:
-        values = self.found.values[j]
-        na = "NA" in map(str.strip, map(str, values.counts)) and na_is_a_level(
-            values.counts, self.markers
-        )
-        present = {
-            cell: n for cell, n in values.counts.items() if not is_gap(cell, self.markers, na)
-        }
-        counts = merge_spellings(present, self.options.case_sensitive, name)
-        gaps = len(present) < len(values.counts)
-        if len(counts) + gaps < 2:
-            return "it has the same value in every row" if counts else "it is empty"
-        ranked = sorted(counts, key=lambda level: (-counts[level], level))
-        if len(ranked) > MOST_LEVELS:
-            ranked.sort(key=lambda level: fold(level) == OTHER_LEVEL)
-        levels = tuple(sorted(ranked[:MOST_LEVELS], key=sort_key))
-        return Feature(name, "category", gaps, levels=levels, pooled=tuple(ranked[MOST_LEVELS:]))
-
-
-def _notes(feature: Feature, reason: str) -> list[Note]:
-    name, notes = quote(feature.name), []
-    if reason and feature.kind == "unused":
-        notes.append(("unused_column", f"{name} is not used: {reason}."))
-    elif reason:
-        notes.append(("category_column", f"{name} is read as a category: {reason}."))
-    if feature.gaps:
-        how = "get the mean and a term" if feature.kind == "number" else "are a level"
-        notes.append(("missing_values", f"Gaps in {name} {how} of their own."))
-    if feature.pooled:
-        message = (
-            f"Past its {MOST_LEVELS:,} commonest, the levels of {name} are pooled as {OTHER_LEVEL}."
-        )
-        notes.append(("pooled_levels", message))
-    return [Note(code, message, feature.name) for code, message in notes]

@@ -11,15 +11,19 @@ import numpy as np
 
 from app.core.blocks import Floats, Ints
 from app.core.sources import Part
-from app.tables.cells import Cell, spelling
+from app.errors import BadInputError
+from app.tables.cells import Cell, fold, spelling
+from app.tables.markers import ColumnMarkers, Markers, split_markers
 from app.tables.names import Header
-from app.tables.numbers import Notation
+from app.tables.numbers import Mark, Notation
 from app.tables.readers.opened import Opened, Projection
+from app.tables.schema.amounts import Range, respell
 from app.tables.schema.feature import Feature
-from app.tables.schema.levels import Vocabulary
+from app.tables.schema.levels import LIKE_MARKERS, Vocabulary, truth
 from app.tables.schema.oddities import Oddities
 from app.tables.schema.places import Places, locate, places_of
-from app.tables.table import Markers, Table, refuse_infinity
+from app.tables.schema.strays import refuse_strays
+from app.tables.table import Table, refuse_infinity
 
 _NO_CODES = np.zeros((0, 0), np.int32)
 
@@ -47,7 +51,18 @@ class Schema:
     missing_values: tuple[str, ...] = ()
     case_sensitive: bool = False
     decimal_comma: bool = False
-    """Whether training's file had decimal commas."""
+    """Whether training's file had decimal commas. `decimal_marks` takes its place where set."""
+    # The default of each field below is what a model stored by 0.1.1 goes by.
+    other_names: tuple[str, ...] = ()
+    """Of the target and the weight."""
+    column_markers: ColumnMarkers = ()
+    dot_is_gap: bool = False
+    decimal_marks: tuple[Mark | None, Mark | None] | None = None
+    """The one that training's cells showed, and the usual one in its format."""
+    refuses_strays: bool = False
+    """Whether a repeated header or a row of totals is refused, rather than scored."""
+    seconds: bool = False
+    """Whether durations are seconds, rather than counts of each file's own unit."""
 
     def to_data(self) -> dict[str, Any]:
         """As values that JSON can hold. Those at their defaults are left out."""
@@ -78,10 +93,23 @@ class Schema:
 
     @cached_property
     def markers(self) -> Markers:
-        return Markers(self.missing_values)
+        return Markers(self.missing_values, self.column_markers, dot=self.dot_is_gap)
 
     def markers_with(self, extra: tuple[str, ...]) -> Markers:
-        return Markers(self.missing_values + extra) if extra else self.markers
+        """`extra` is a call's own `missing_values`."""
+        if not extra:
+            return self.markers
+        names = (*(feature.name for feature in self.features), *self.other_names)
+        bare, by_column = split_markers(extra, Header(tuple(dict.fromkeys(names))))
+        return Markers(
+            self.missing_values + bare, self.column_markers + by_column, dot=self.dot_is_gap
+        )
+
+    @cached_property
+    def notation(self) -> Notation:
+        if self.decimal_marks:
+            return Notation(*self.decimal_marks, binding=True)
+        return Notation("comma" if self.decimal_comma else None, "comma")
 
     def parts(
         self, opened: Opened, also: Collection[int | None], sent: Collection[int]
@@ -93,12 +121,7 @@ class Schema:
         text = frozenset(places.categories)
         return opened.parts(
             Projection(
-                header,
-                everything,
-                skip,
-                text,
-                frozenset(sent),
-                Notation("comma" if self.decimal_comma else None, "comma"),
+                header, everything, skip, text, frozenset(sent), self.notation, seconds=self.seconds
             )
         )
 
@@ -106,16 +129,33 @@ class Schema:
         self, table: Table, markers: Markers | None = None, *, training: bool = False
     ) -> Inputs:
         markers = markers or self.markers
-        places = self.training_places if training else self.locate(table.header)
-        if table.absent and not training:
+        if training:
+            return self._read(table, self.training_places, markers, training)
+        places = self.locate(table.header)
+        if table.absent:
             self._refuse_absent(table, places)
-        numbers = table.numbers(places.selector, markers)
-        flat = numbers.ravel("K")
-        if not (tame := bool(np.vdot(flat, flat) < 1e300)):  # one test for gaps and huge numbers
+        try:
+            inputs = self._read(table, places, markers, training)
+        except BadInputError:
+            self._refuse_strays(table, places)
+            raise
+        # A stray row always brings a new level, a gap or a far number, so others pay nothing.
+        if inputs.oddities:
+            self._refuse_strays(table, places)
+        return inputs
+
+    def _read(self, table: Table, places: Places, markers: Markers, training: bool) -> Inputs:
+        spelt = table
+        if table.words and not table.words.keys().isdisjoint(places.numbers):
+            spelt = respell(
+                table if training else table.after(self.notation), self.numbers, places.numbers
+            )
+        numbers = spelt.numbers(places.selector, markers, self._number_names)
+        if not (tame := self._range.holds(numbers)):
             refuse_infinity(table, numbers, places.numbers)
         codes, unseen = _NO_CODES.reshape(0, len(numbers)), set[int]()
         if places.categories:
-            codes, unseen = self._codes(table, places.categories, markers, training)
+            codes, unseen = self._codes(table, places.categories, markers)
         inputs = Inputs(numbers, codes, tame)
         if (unseen or not tame) and not training:
             inputs.oddities = self._oddities(table, inputs, unseen, markers)
@@ -149,27 +189,41 @@ class Schema:
             for feature, span in zip(self.categories, self.spans, strict=True)
         ]
 
+    @cached_property
+    def _number_names(self) -> list[str]:
+        return [feature.name for feature in self.numbers]
+
+    @cached_property
+    def _range(self) -> Range:
+        return Range(self.numbers)
+
+    def _refuse_strays(self, table: Table, places: Places) -> None:
+        if self.refuses_strays and table.rows > 1:
+            lookups = dict(zip(places.categories, self._lookups, strict=True))
+            refuse_strays(table, lambda j, cell: j in lookups and lookups[j].knows(cell))
+
     def _oddities(
         self, table: Table, inputs: Inputs, odd_categories: set[int], markers: Markers
     ) -> Oddities:
         found, gaps = Oddities(), np.isnan(inputs.numbers).sum(axis=0)
         for index in np.flatnonzero(gaps).tolist():
             found.gaps[self.numbers[index].name] = int(gaps[index])
+        far = self._range.count_outside(inputs.numbers)
+        for index in np.flatnonzero(far).tolist():
+            found.out_of_range[self.numbers[index].name] = int(far[index])
         for index in sorted(odd_categories):
             feature, unseen = self.categories[index], self.spans[index].stop - 1
             rows = np.flatnonzero(inputs.codes[index] >= unseen - feature.gaps)
             values, codes = table.column(self.locate(table.header).categories[index])
             for code, count in Counter(codes[rows].tolist()).items():
-                if markers.hide(values[code]):
+                if markers.of(feature.name).hide(values[code]):
                     found.gaps[feature.name] += count
                 else:
                     found.unseen[feature.name] += count
                     found.examples.setdefault(feature.name, spelling(values[code]))
         return found
 
-    def _codes(
-        self, table: Table, positions: list[int], markers: Markers, training: bool
-    ) -> tuple[Ints, set[int]]:
+    def _codes(self, table: Table, positions: list[int], markers: Markers) -> tuple[Ints, set[int]]:
         # All categories share one list of codes, so one lookup encodes them all.
         codes, starts, unseen = table.cells.T.take(positions, axis=0), [], set()
         columns: list[int] = []
@@ -178,10 +232,11 @@ class Schema:
             if values is None:
                 values, codes[index] = table.column(position)
             starts.append(len(columns))
+            own = markers.by_column.get(lookup.name, markers)
             for value in values:
-                column = None if markers.own else lookup.exact.get(value)
+                column = None if own.own else lookup.exact.get(value)
                 if column is None:
-                    column = lookup.find(value, markers, training)
+                    column = lookup.find(value, own)
                     if column >= lookup.missing:
                         unseen.add(index)
                 columns.append(column)
@@ -205,17 +260,20 @@ class _Lookup:
         self.missing: int = self.unseen - feature.gaps
         pooled = [(level, self.other) for level in feature.pooled]
         self.vocabulary = Vocabulary(own + pooled, case_sensitive)
-        self.exact = self.vocabulary.exact
+        self.name, self.exact = feature.name, self.vocabulary.exact
+        self.truths = {truth(level): code for level, code in own} if feature.binary else {}
 
-    def find(self, cell: Cell, markers: Markers, training: bool) -> int:
-        column = self.vocabulary.find(cell)
-        if markers.hide(cell) and (
-            column is None or str(cell).strip() != "NA" or "na" in markers.own
-        ):
+    def knows(self, cell: Cell) -> bool:
+        return self.vocabulary.find(cell) is not None
+
+    def find(self, cell: Cell, markers: Markers) -> int:
+        code, text = self.vocabulary.find(cell), str(cell).strip()
+        is_level = code is not None and text in LIKE_MARKERS and fold(text) not in markers.own
+        if markers.hide(cell) and not is_level:
             return self.missing
-        if column is None:  # in training, only a level too rare to have been listed
-            return self.other if training else self.unseen
-        return column
+        if code is None and self.truths:
+            code = self.truths.get(truth(cell))
+        return self.unseen if code is None else code
 
 
 def _changed(record: Schema | Feature) -> dict[str, Any]:
@@ -224,6 +282,10 @@ def _changed(record: Schema | Feature) -> dict[str, Any]:
 
 
 def _frozen(values: dict[str, Any]) -> dict[str, Any]:
-    return {
-        name: tuple(value) if isinstance(value, list) else value for name, value in values.items()
-    }
+    return {name: _as_tuples(value) for name, value in values.items()}
+
+
+def _as_tuples(value: Any) -> Any:
+    if not isinstance(value, list):
+        return value
+    return tuple(map(_as_tuples, value) if value and isinstance(value[0], list) else value)

@@ -1,40 +1,17 @@
 """What each column holds, gathered table by table."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from app.core.blocks import Floats, Ints
-from app.tables.cells import Cell
+from app.tables.markers import Markers
+from app.tables.numbers import Notation
 from app.tables.schema.labels import LabelCounts, Labelled
-from app.tables.table import Markers, Table, refuse_infinity, selector
-
-MOST_VALUES = 20_000
-"""Of one column in one table; past it only the commonest values are listed."""
-
-
-@dataclass
-class Values:
-    """A column as the values that occur in it."""
-
-    counts: Counter[Cell]
-    rows: int
-    distinct_by_table: int
-    complete: bool
-    respelt: bool
-    """Whether some of them were text that was read as numbers."""
-
-    def __add__(self, other: "Values") -> "Values":
-        counts, complete = self.counts.copy(), self.complete and other.complete
-        counts.update(other.counts)
-        if len(counts) > 10 * MOST_VALUES:
-            counts, complete = Counter(dict(counts.most_common(5 * MOST_VALUES))), False
-        distinct = self.distinct_by_table + other.distinct_by_table
-        return Values(
-            counts, self.rows + other.rows, distinct, complete, self.respelt or other.respelt
-        )
+from app.tables.schema.values import SAMPLED_VALUES, Values, list_values
+from app.tables.table import Table, refuse_infinity, selector
 
 
 @dataclass
@@ -43,64 +20,65 @@ class Survey:
 
     rows: int
     labels: LabelCounts
+    notations: Counter[Notation]
+    """How many rows had each."""
     values: dict[int, Values]
     low: Floats
     high: Floats
     gaps: Ints
+    fractions: Ints
+    """For a column that runs from 0 to 1, how many tables have values between the two."""
 
     def __add__(self, other: "Survey") -> "Survey":
         both = {j: self.values[j] + other.values[j] for j in self.values if j in other.values}
         return Survey(
             self.rows + other.rows,
             self.labels + other.labels,
+            self.notations + other.notations,
             self.values | other.values | both,
             np.minimum(self.low, other.low),
             np.maximum(self.high, other.high),
             self.gaps + other.gaps,
+            self.fractions + other.fractions,
         )
 
 
 def survey(
     rows: Labelled,
     columns: Sequence[int],
-    listed: Collection[int],
+    listed: Mapping[int, int],
     measured: Collection[int],
     markers: Markers,
 ) -> Survey:
-    """List the values of `listed` columns, measure `measured` ones, and take others as sent."""
-    table = rows.table
+    """List up to so many values of each `listed` column, measure the `measured` ones, and take
+    the others as they were sent."""
+    table, width = rows.table, len(rows.table.header.names)
     to_list = {j for j in columns if j in listed or (j in table.words and j not in measured)}
-    to_measure = [j for j in columns if j not in to_list]
-    width = len(table.header.names)
-    low, high, gaps = np.full(width, np.inf), np.full(width, -np.inf), np.zeros(width, np.intp)
-    if to_measure and table.rows:
-        low[to_measure], high[to_measure], gaps[to_measure] = _measure(table, to_measure, markers)
-    values = {j: list_values(table, j) for j in to_list}
-    return Survey(table.rows, rows.counts(), values, low, high, gaps)
+    found = Survey(
+        table.rows,
+        rows.counts(),
+        Counter({table.notation: table.rows}),
+        {j: list_values(table, j, listed.get(j, SAMPLED_VALUES)) for j in to_list},
+        np.full(width, np.inf),
+        np.full(width, -np.inf),
+        np.zeros(width, np.intp),
+        np.zeros(width, np.intp),
+    )
+    if table.rows and (positions := [j for j in columns if j not in to_list]):
+        _measure(table, np.array(positions), markers, found)
+    return found
 
 
-def _measure(table: Table, positions: list[int], markers: Markers) -> tuple[Floats, Floats, Ints]:
-    numbers = table.numbers(selector(positions), markers)
-    low, high, gaps = numbers.min(axis=0), numbers.max(axis=0), np.zeros(len(positions), np.intp)
+def _measure(table: Table, positions: Ints, markers: Markers, into: Survey) -> None:
+    numbers = table.numbers(selector(positions.tolist()), markers)
+    low, high = numbers.min(axis=0), numbers.max(axis=0)
     if len(odd := np.flatnonzero(~(np.isfinite(low) & np.isfinite(high)))):
-        numbers = numbers[:, odd]
-        refuse_infinity(table, numbers, [positions[index] for index in odd])
-        low[odd] = np.fmin.reduce(numbers, initial=np.inf)
-        high[odd] = np.fmax.reduce(numbers, initial=-np.inf)
-        gaps[odd] = np.isnan(numbers).sum(axis=0)
-    return low, high, gaps
-
-
-def list_values(table: Table, position: int) -> Values:
-    column = table.column(position)
-    counts = column.counts()
-    present = np.flatnonzero(counts)
-    distinct = len(present)
-    most = MOST_VALUES // 10 if distinct > 0.9 * table.rows else MOST_VALUES
-    if distinct > most:
-        present = np.argpartition(-counts, most)[:most]
-    listed: Counter[Cell] = Counter()
-    for code, count in zip(present.tolist(), counts[present].tolist(), strict=True):
-        listed[column.values[code]] += count
-    respelt = table.cast and position not in table.words
-    return Values(listed, table.rows, distinct, distinct <= most, respelt)
+        with_gaps = numbers[:, odd]
+        refuse_infinity(table, with_gaps, positions[odd].tolist())
+        low[odd] = np.fmin.reduce(with_gaps, initial=np.inf)
+        high[odd] = np.fmax.reduce(with_gaps, initial=-np.inf)
+        into.gaps[positions[odd]] = np.isnan(with_gaps).sum(axis=0)
+    into.low[positions], into.high[positions] = low, high
+    if len(small := np.flatnonzero((low >= 0) & (high <= 1))):
+        shares = numbers[:, selector(small.tolist())]
+        into.fractions[positions[small]] = ((shares > 0) & (shares < 1)).any(axis=0)
