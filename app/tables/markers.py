@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from app.core.blocks import Floats
+from app.core.arrays import Floats
 from app.errors import BadInputError, listing, quote
 from app.tables.cells import MISSING, Cell, fold, is_plain, tidy
 from app.tables.names import Header, loose

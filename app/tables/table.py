@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from app.core.blocks import Floats, Ints
+from app.core.arrays import Floats, Ints
 from app.errors import BadInputError, quote
 from app.tables.cells import Cell
 from app.tables.markers import Markers as Markers  # noqa: PLC0414

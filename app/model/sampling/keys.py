@@ -8,7 +8,7 @@ import orjson
 from app.core.arrays import Ints, Mask
 from app.core.keys import text_keys
 from app.tables.cells import spelling
-from app.tables.schema.levels import na_is_a_level
+from app.tables.schema.levels import markers_as_levels
 from app.tables.table import Markers, Table
 
 _VALUES_TO_JUDGE_NA = 300
@@ -29,7 +29,7 @@ def column_keys(table: Table, position: int) -> Ints:
 
 def gaps_among(keys: Ints, table: Table, position: int, markers: Markers) -> Mask:
     texts = {*markers.texts, "null"}
-    if na_is_a_level(table.words.get(position, [])[:_VALUES_TO_JUDGE_NA], markers):
+    if "NA" in markers_as_levels(table.words.get(position, [])[:_VALUES_TO_JUDGE_NA], markers):
         texts.discard("na")
     return np.isin(keys, _keys(list(texts)))
 

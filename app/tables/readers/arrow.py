@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from app.core.blocks import Floats
+from app.core.arrays import Floats
 from app.limits import MB
 from app.tables.cells import MARKERS, Cell
 from app.tables.numbers import Notation, has_leading_zeros

@@ -14,7 +14,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from app.core.blocks import Ints
+from app.core.arrays import Ints
 from app.core.sources import Part, even_share, in_threads
 from app.errors import BadInputError, counted, quote
 from app.limits import MB
@@ -68,9 +68,7 @@ def open_delimited(
     notation = find_notation(rows[start:], separator, options.decimal)
     text = Delimited(file, found, separator, ends[start], width, notation, numbers, titles)
     estimate = file.size * len(body) // sum(map(len, lines))
-    return Opened(
-        header, estimate, text.parts if body else lambda _: [], notes, notation.shown == "comma"
-    )
+    return Opened(header, estimate, text.parts if body else lambda _: [], notes)
 
 
 @dataclass(frozen=True)

@@ -54,16 +54,12 @@ class Projection(NamedTuple):
     """Whether durations are seconds, rather than counts of the file's own unit."""
 
 
-Wanted = Projection
-
-
 class Opened(NamedTuple):
     header: Header
     rows: int
     """An estimate."""
     parts: Callable[[Projection], list[Part[Table]]]
     notes: Sequence[Note] = ()
-    decimal_comma: bool = False
 
     @property
     def size(self) -> int:

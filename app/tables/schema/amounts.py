@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from app.core.blocks import Floats, Ints
+from app.core.arrays import Floats, Ints
 from app.errors import quote
 from app.tables.cells import Cell, fold
 from app.tables.numbers import is_number

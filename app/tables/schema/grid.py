@@ -1,10 +1,10 @@
 """A table's cells as they stand, before its columns have types."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from app.core.blocks import Floats, Ints
+from app.core.arrays import Floats, Ints, Mask
 from app.tables.cells import MISSING, Cell, fold, tidy
 from app.tables.numbers import is_number, readings
 from app.tables.table import Table
@@ -26,7 +26,7 @@ class Grid:
         self._counts: dict[int, Ints] = {}
 
     @property
-    def number_columns(self) -> "filter[int]":
+    def number_columns(self) -> Iterator[int]:
         return filter(lambda position: position not in self.table.words, self.columns)
 
     def cell(self, row: int, position: int) -> Cell:
@@ -40,7 +40,7 @@ class Grid:
     def filled(self, row: int) -> dict[int, Cell]:
         return {j: cell for j in self.columns if (cell := self.cell(row, j)) is not None}
 
-    def blanks(self, rows: Ints | slice, position: int) -> Floats:
+    def blanks(self, rows: Ints | slice, position: int) -> Mask:
         """Which of these rows are blank in the column."""
         cells = self.table.cells[rows, position]
         if position not in self.table.words:

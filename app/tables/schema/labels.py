@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from app.core.blocks import Floats, Ints
+from app.core.arrays import Floats, Ints
 from app.errors import BadInputError, counted, listing
 from app.limits import MAX_CLASSES
 from app.notes import Note, skipped_rows

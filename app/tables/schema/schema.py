@@ -9,7 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from app.core.blocks import Floats, Ints
+from app.core.arrays import Floats, Ints
 from app.core.sources import Part
 from app.errors import BadInputError
 from app.tables.cells import Cell, fold, spelling

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from app.core.blocks import Floats
+from app.core.arrays import Floats
 from app.core.sources import Source
 from app.tables.markers import Markers
 from app.tables.schema.labels import Labelled

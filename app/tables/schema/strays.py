@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from app.core.blocks import Ints
+from app.core.arrays import Ints
 from app.errors import BadInputError
 from app.tables.cells import MISSING, Cell, fold
 from app.tables.names import loose

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from app.core.blocks import Floats, Ints
+from app.core.arrays import Floats, Ints
 from app.tables.markers import Markers
 from app.tables.numbers import Notation
 from app.tables.schema.labels import LabelCounts, Labelled

@@ -6,7 +6,7 @@ from itertools import islice
 
 import numpy as np
 
-from app.core.blocks import Floats, Ints
+from app.core.arrays import Floats, Ints, Mask
 from app.tables.schema.grid import Grid
 from app.tables.words import is_summary_word
 
@@ -156,6 +156,6 @@ class _Sums:
         return bool(columns and 2 * columns >= np.count_nonzero(~np.isnan(self.amounts[row])))
 
 
-def _near(value: Floats, target: Floats, tolerance: float = _TOLERANCE) -> Floats:
-    near: Floats = np.abs(value - target) < tolerance * np.abs(target)
+def _near(value: Floats, target: Floats, tolerance: float = _TOLERANCE) -> Mask:
+    near: Mask = np.abs(value - target) < tolerance * np.abs(target)
     return near

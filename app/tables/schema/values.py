@@ -7,7 +7,7 @@ from zlib import crc32
 
 import numpy as np
 
-from app.core.blocks import Floats
+from app.core.arrays import Floats
 from app.tables.cells import Cell
 from app.tables.table import Table
 
