@@ -121,7 +121,7 @@ def test_a_cell_is_read_as_the_models_type(server):
             "region": ["NA", "EU"] * 30,
         }
     )
-    server.train(records(frame), np.arange(ROWS) % 7 > 3, categorical=["code"])
+    server.train(records(frame), np.arange(ROWS) % 8 > 4, categorical=["code"])
     row = {"n": 3, "code": 2, "zip": "02134", "region": "NA"}
     expected = server.predict([row])
     assert expected["notes"] == []
@@ -191,7 +191,7 @@ def test_levels_past_the_thousand_commonest_are_pooled(server):
 )
 def test_any_two_labels_give_the_same_model_and_come_back_as_sent(server, pair):
     expected = by_term(server.train(BASE_X, BASE_Y))
-    model = server.train(BASE_X, [pair[y] for y in BASE_Y])
+    model = server.train(BASE_X, [pair[y] for y in BASE_Y], promote=True)
     assert by_term(model) == pytest.approx(expected)
     predictions = server.predict([[1], [8]])["predictions"]
     assert predictions == model["classes"] == list(pair)

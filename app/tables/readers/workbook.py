@@ -2,6 +2,7 @@
 
 import io
 import zipfile
+import zlib
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -35,7 +36,17 @@ from app.tables.table import FEWEST_ROWS, Provenance, Table, from_columns
 TABLE_CELLS = 1 << 18
 """Fewer than in other formats, since each cell is a Python object on its way."""
 
-_FAULTS = (zipfile.BadZipFile, CalamineError, NotImplementedError, ValueError, KeyError, ParseError)
+_FAULTS = (
+    zipfile.BadZipFile,
+    zlib.error,
+    EOFError,
+    OSError,
+    RuntimeError,
+    LookupError,
+    CalamineError,
+    ValueError,
+    ParseError,
+)
 
 
 class Sheet(NamedTuple):
