@@ -54,7 +54,7 @@ def test_a_bad_shape_names_the_row(server, path, rows, code, words):
         (b'{"features": [{"column_1": 1, "column_1": 2}]}', "duplicate_column"),
         (b'{"features": [[1]], "scores": true, "scores": false}', "conflicting_options"),
         (b'{"features": [["\xff"]]}', "invalid_json"),
-        (b"[[1]]", "invalid_json"),
+        (b"7", "invalid_json"),
         (b"", "invalid_json"),
         (b"{}", "no_rows"),
     ],
@@ -206,13 +206,13 @@ def test_columns_and_classes_have_room_and_limits(server):
         status=413,
     )
     refused(
-        server.send("/train", random.random((2_001, 1)), labels=np.arange(2_001)),
+        server.send("/train", random.random((4_002, 1)), labels=np.arange(4_002) // 2),
         "too_many_classes",
         "2,000",
         status=413,
     )
     refused(
-        server.send("/train", random.random((2_000, 3_000)), labels=np.arange(2_000)),
+        server.send("/train", random.random((4_000, 3_000)), labels=np.arange(4_000) // 2),
         "memory_limit",
         "LOGITD_MAX_MEMORY_MB",
         status=413,
