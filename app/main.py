@@ -21,7 +21,7 @@ from app.api import errors, models, openapi, scoring, status, training
 from app.api.access import Access
 from app.api.connection import STALL_SECONDS, Connection
 from app.api.exchange import Server
-from app.api.gate import Gate
+from app.api.gate import Gate, outermost_gate
 from app.api.metrics import Metrics
 from app.api.v2 import routes as v2
 from app.memory import settle_memory
@@ -62,7 +62,7 @@ def create_app(settings: Settings) -> FastAPI:
         exception_handlers=dict.fromkeys((HTTPException, RequestValidationError), errors.handle),
         swagger_ui_parameters={"validatorUrl": None},
     )
-    app.state.server = Server(service, metrics)
+    app.state["server"] = Server(service, metrics)
     for module in (training, scoring, v2, web, models, status):
         app.include_router(module.router)
     web.mount_files(app)
@@ -73,6 +73,7 @@ def create_app(settings: Settings) -> FastAPI:
         if isinstance(route, APIRoute) and route.endpoint in (scoring.predict, v2.run_inference)
     ]
     app.add_middleware(Gate, Access(settings), metrics, direct, settings.root_path)
+    app.middleware_stack = outermost_gate(app.build_middleware_stack())
     return app
 
 

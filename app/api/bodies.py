@@ -1,7 +1,6 @@
 """Receiving a body within the limit: small ones into memory, others into a file."""
 
 import asyncio
-import re
 import zlib
 from collections.abc import AsyncGenerator, AsyncIterator, Mapping
 from urllib.parse import parse_qsl
@@ -13,14 +12,13 @@ from starlette.requests import ClientDisconnect
 
 from app.api.connection import REFUSAL
 from app.api.exchange import CHUNK, server_of
-from app.api.media import FILE_TYPES, FORM, JSON, JSON_LINES
+from app.api.media import FILE_TYPES, FORM, JSON, JSON_LINES, media_type
 from app.errors import BadInputError, WrongTypeError, quote
 from app.jobs.spool import Spool
 from app.limits import MAX_FIELD_BYTES, MAX_FORM_FIELDS, check_body
 from app.service.calls import INLINE_BYTES, Call
 from app.service.service import Submission
 
-_CHARSET = re.compile(rb'charset="?([\w.-]+)', re.IGNORECASE)
 _OTHER_TYPES = ", ".join((JSON_LINES[0], *FILE_TYPES))
 _GZIP = b"\x1f\x8b"
 
@@ -31,9 +29,9 @@ async def receive_table(request: Request) -> Submission:
     extras = request.path_params
     headers, text = request.scope["logitd.headers"], request.scope["query_string"]
     query: Query = parse_qsl(text.decode(errors="replace"), keep_blank_values=True) if text else []
-    kind = headers.get(b"content-type", b"").partition(b";")[0].strip().lower().decode("latin-1")
-    if kind.startswith("text/") and (charset := _CHARSET.search(headers[b"content-type"])):
-        query += [] if "encoding" in dict(query) else [("encoding", charset[1].decode())]
+    kind, charset = media_type(headers.get(b"content-type", b""))
+    if charset and "encoding" not in dict(query):
+        query.append(("encoding", charset))
     if kind == JSON or kind in FILE_TYPES:
         return await receive(request, Call(kind == JSON, query, b"", extras))
     if kind in JSON_LINES:
@@ -53,7 +51,7 @@ async def receive_table(request: Request) -> Submission:
 async def receive(request: Request, call: Call, limit: int | None = None) -> Submission:
     """The call with its body."""
     headers, service = request.scope["logitd.headers"], server_of(request).service
-    limit = limit or service.settings.max_body
+    limit = limit or service.max_body
     check_body(int(headers.get(b"content-length", 0)), limit)
     first = await request.receive()
     body = first.get("body", b"")
@@ -164,7 +162,7 @@ async def _take(chunks: AsyncIterator[bytes]) -> list[bytes]:
 
 async def _receive_form(request: Request, query: Query) -> Submission:
     headers, service = request.scope["logitd.headers"], server_of(request).service
-    limit = service.settings.max_body
+    limit = service.max_body
     check_body(int(headers.get(b"content-length", 0)), limit)
     tally = service.new_spool()  # of what the parser keeps in a file of its own
     stream = _counted(_unpacked(_chunks(request), limit, _is_packed(headers)), tally)

@@ -30,7 +30,7 @@ class Server(NamedTuple):
 
 
 def server_of(request: Request) -> Server:
-    server: Server = request.scope["app"].state.server
+    server: Server = request.scope["app"].state["server"]
     return server
 
 
@@ -62,8 +62,7 @@ async def respond(
         return StreamingResponse(_stream(reply.chunks, file), 200, headers, reply.media_type)
     if file:
         file.close()
-    body = b"".join(reply.chunks)  # type: ignore[arg-type]
-    return Response(body, 200, reply.headers, reply.media_type)
+    return Response(b"".join(reply.chunks), 200, reply.headers, reply.media_type)  # type: ignore[arg-type]
 
 
 async def while_connected(request: Request, work: Awaitable[R]) -> R:

@@ -5,6 +5,7 @@ import re
 import time
 from collections.abc import Awaitable, Sequence
 from functools import partial
+from typing import Any
 
 from fastapi import Request
 from fastapi.routing import APIRoute
@@ -82,6 +83,11 @@ class Gate:
         while self.in_flight and time.monotonic() < deadline:  # noqa: ASYNC110 - only at the exit
             await asyncio.sleep(0.01)
         return event
+
+
+def outermost_gate(stack: Any) -> Gate:
+    """Drops the layers that FastAPI puts around it. They have nothing to catch, and cost time."""
+    return stack if isinstance(stack, Gate) else outermost_gate(stack.app)
 
 
 def _shutdown_error() -> UnavailableError:

@@ -13,7 +13,16 @@ FILE_TYPES = (
     "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
 )
 
+_CHARSET = re.compile(rb'charset="?([\w.-]+)', re.IGNORECASE)
 _WEIGHT = re.compile(rb";q=([01]?\.\d+|[01])")
+
+
+@lru_cache(maxsize=64)
+def media_type(header: bytes) -> tuple[str, str | None]:
+    """A Content-Type's bare type, and for text any charset."""
+    kind = header.partition(b";")[0].strip().lower().decode("latin-1")
+    charset = _CHARSET.search(header) if kind.startswith("text/") else None
+    return kind, charset[1].decode() if charset else None
 
 
 @lru_cache(maxsize=64)

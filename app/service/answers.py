@@ -1,7 +1,8 @@
 """A model's answers for a table: the one way in which rows are scored."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import starmap
 from typing import Any, Protocol
 
 import numpy as np
@@ -32,7 +33,7 @@ Kept = dict[str, list[Any]]
 class Counts:
     predicted: list[int]
     oddities: Oddities | None
-    empty_rows: int = 0
+    empty_rows: int
 
     def __add__(self, other: "Counts") -> "Counts":
         return Counts(
@@ -80,7 +81,7 @@ def answer(model: Model, table: Table, options: PredictOptions, kept: Kept) -> A
         most, direction = options.explain, options.explain_direction
         explanations = explain(model, table, scored, decisions, most=most, direction=direction)
     predicted = np.bincount(decisions, minlength=len(probabilities)).tolist()
-    counts = Counts(predicted, scored.inputs.oddities)
+    counts = Counts(predicted, scored.inputs.oddities, table.empty_rows)
     return Answers(decisions, probabilities, scored.scores, explanations, kept, counts)
 
 
@@ -101,17 +102,17 @@ def score(
     if rows * per_row > context.room:
         return None
 
-    def run(table: Table) -> tuple[list[list[Chunk]], Counts]:
-        kept = {column: table.sent(place) for column, place in keep.items() if table.sent}
-        written, counts = [], []
-        for part, own in _slices(table, kept, _VALUES_AT_ONCE // per_row + 1):
-            answers = answer(model, part, options, own)
-            counts.append(answers.counts)
-            if part.rows:
-                written.append(list(map(context.spill, writer.write_rows(answers))))
-        summed = total(counts)
-        summed.empty_rows = table.empty_rows
-        return written, summed
+    most = _VALUES_AT_ONCE // per_row + 1
+
+    def run(table: Table, kept: Kept | None = None) -> tuple[list[list[Chunk]], Counts]:
+        if kept is None:
+            kept = {n: table.sent(p) for n, p in keep.items()} if keep and table.sent else {}
+        if table.rows > most:
+            written, counts = total(starmap(run, _slices(table, kept, most)))
+            return written, replace(counts, empty_rows=table.empty_rows)
+        answers = answer(model, table, options, kept)
+        shares = [[*map(context.spill, writer.write_rows(answers))]] if table.rows else []
+        return shares, answers.counts
 
     written, counts = total(map(run, tables)) if isinstance(tables, list) else tables.sum(run)
     if not written:
@@ -122,9 +123,6 @@ def score(
 
 
 def _slices(table: Table, kept: Kept, most: int) -> Iterator[tuple[Table, Kept]]:
-    if table.rows <= most:
-        yield table, kept
-        return
     for start in range(0, table.rows, most):
         stop = min(start + most, table.rows)
         yield table.take(np.arange(start, stop)), {name: kept[name][start:stop] for name in kept}

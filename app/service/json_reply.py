@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
 
 import numpy as np
 import orjson
@@ -12,23 +14,23 @@ from app.registry.store import Loaded
 from app.service.answers import Answers
 from app.service.calls import Chunk, Reply
 
+_GAP = orjson.Fragment(b"[\0]")
+"""Stands for a long list. JSON itself never holds this byte."""
+
 
 def dumps(value: object) -> bytes:
     return orjson.dumps(value, str, orjson.OPT_SERIALIZE_NUMPY)
 
 
-def items(values: object) -> bytes:
-    """A list as JSON, without its brackets."""
-    if isinstance(values, np.ndarray):
+def items(values: Any) -> bytes:
+    """A list or an array as JSON, without its brackets."""
+    if type(values) is np.ndarray:
         values = values.tolist() if values.dtype.hasobject else np.ascontiguousarray(values)
-    return dumps(values)[1:-1]
+    return orjson.dumps(values, str, orjson.OPT_SERIALIZE_NUMPY)[1:-1]
 
 
-def member(lead: bytes, shares: Sequence[Chunk]) -> list[Chunk]:
-    """`lead`, and then one list of the items in all the shares."""
-    chunks: list[Chunk] = [b","] * (2 * len(shares) + 1)
-    chunks[0], chunks[1::2], chunks[-1] = lead + b"[", shares, b"]"
-    return chunks
+def with_commas(shares: Sequence[Chunk]) -> Sequence[Chunk]:
+    return shares if len(shares) == 1 else [c for share in shares for c in (b",", share)][1:]
 
 
 @dataclass(slots=True)
@@ -47,16 +49,20 @@ class JsonWriter:
 
     def finish(self, shares: Sequence[Sequence[Chunk]], notes: list[Note]) -> Reply:
         name, version, model = self.loaded
-        leads = [b',"predictions":', b',"probabilities":']
-        if self.options.scores:
-            leads.append(b',"scores":')
-        if self.options.explain:
-            leads.append(b',"explanations":')
-        for place, column in enumerate(dict.fromkeys(self.options.keep)):
-            leads.append((b"," if place else b',"kept":{') + dumps(column) + b":")
         head = {"model": name, "version": version, "classes": model.classes.values}
-        chunks: list[Chunk] = [dumps(head)[:-1]]
-        for lead, own in zip(leads, shares, strict=True):
-            chunks += member(lead, own)
-        chunks.append(b'%b,"notes":%b}' % (b"}" if self.options.keep else b"", dumps(notes)))
+        joints = _joints(self.options.scores, bool(self.options.explain), self.options.keep)
+        chunks: list[Chunk] = [dumps(head)[:-1], joints[0]]
+        for place, own in enumerate(shares, 1):
+            chunks += (*with_commas(own), joints[place])
+        chunks.append(dumps(notes) + b"}")
         return Reply(chunks)
+
+
+@lru_cache(maxsize=16)
+def _joints(scores: bool, explanations: bool, keep: tuple[str, ...]) -> list[bytes]:
+    """The reply's text before, between and after its long lists, up to the notes."""
+    names = ["predictions", "probabilities", *["scores"] * scores, *["explanations"] * explanations]
+    fields: dict[str, Any] = dict.fromkeys(names, _GAP)
+    if keep:
+        fields["kept"] = dict.fromkeys(keep, _GAP)
+    return (b"," + dumps(fields)[1:-1] + b',"notes":').split(b"\0")

@@ -56,6 +56,7 @@ class Service:
         self.settings = settings.model_copy(update={"api_key": None, "predict_key": None})
         self.context = context_for(self.settings, inline=True)
         self.registry = self.context.registry
+        self.max_body = settings.max_body
         self.census = Census()
         self.jobs = JobStore(settings.models_dir, settings.max_queued_jobs, self.registry.stored_by)
         self.pool = Pool(helper.prepare, self.census, settings.max_memory)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import simdjson
@@ -16,12 +17,13 @@ from app.options import PredictOptions
 from app.registry.store import Loaded
 from app.service.answers import Answers, score
 from app.service.calls import Call, Chunk, Context, Reply, size_of
-from app.service.json_reply import dumps, items, member
+from app.service.json_reply import dumps, items, with_commas
 from app.tables.readers.json_rows import parse_json, plain
 
 HEADER_LENGTH = "Inference-Header-Content-Length"
 
 _OUTPUTS = ("predictions", "probabilities")
+_NO_PARAMETERS = Parameters()
 _TENSOR_FIELDS = ("name", "shape", "datatype", "parameters")
 
 
@@ -31,11 +33,11 @@ def infer(context: Context, call: Call) -> Reply | None:
     length = _header_length(call.extras.get("length"), len(body))
     request = _read(body[:length])
     table = to_table(request.inputs, memoryview(body)[length:], loaded.model)
-    parameters = request.parameters or Parameters()
+    parameters = request.parameters or _NO_PARAMETERS
     outputs: dict[str, bool] = {
         output.name: _is_binary(output.parameters, parameters) for output in request.outputs or ()
     } or dict.fromkeys(_OUTPUTS, parameters.binary_data_output)
-    options = PredictOptions(threshold=parameters.threshold)
+    options = _options(parameters.threshold)
     writer = TensorWriter(loaded, options, request.id or "", table.rows, outputs)
     return score(context, writer, [table], table.rows, {})
 
@@ -50,9 +52,8 @@ class TensorWriter:
     """Those that are wanted, and whether as binary."""
 
     def write_rows(self, answers: Answers) -> list[bytes]:
-        lists = []
+        lists, labels = [], self.loaded.model.labels
         for name, binary in self.outputs.items():
-            labels = self.loaded.model.labels
             values = labels[answers.decisions] if name == "predictions" else answers.probabilities.T
             lists.append(
                 to_bytes(values, self._about(name)[0]) if binary else items(values.ravel())
@@ -76,7 +77,7 @@ class TensorWriter:
             else:
                 if datatype == "BYTES":
                     tensor["parameters"] = {"content_type": "str"}
-                head += [*member(dumps(tensor)[:-1] + b',"data":', own), b"}"]
+                head += (dumps(tensor)[:-1] + b',"data":[', *with_commas(own), b"]}")
             head.append(b",")
         head[-1] = b"]}"
         if not blobs:
@@ -88,6 +89,11 @@ class TensorWriter:
         if output == "predictions":
             return label_type(self.loaded.model), [self.rows]
         return "FP64", [self.rows, len(self.loaded.model.classes.values)]
+
+
+@lru_cache(maxsize=16)
+def _options(threshold: float | None) -> PredictOptions:
+    return PredictOptions(threshold=threshold)
 
 
 def _is_binary(own: Parameters | None, common: Parameters) -> bool:
