@@ -3,7 +3,7 @@
 from app.options import Schema
 
 
-class Problem(Schema):
+class ErrorDetail(Schema):
     loc: list[str | int]
     """The path to the field, or to the row from 0 and the column."""
     msg: str
@@ -15,5 +15,5 @@ class Error(Schema):
     """A stable name for this kind of error."""
     detail: str
     """The cause, the place and the mend."""
-    errors: list[Problem]
+    errors: list[ErrorDetail]
     """The places at fault; 20 at most."""

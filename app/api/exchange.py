@@ -50,11 +50,7 @@ async def respond(
     service, metrics = server_of(request)
     reply, file = service.try_inline(task, submission) if light else None, None
     if reply is None:
-        try:
-            reply, file = await while_connected(request, service.in_helper(task, submission))
-        finally:
-            if submission.spool:
-                submission.spool.close()
+        reply, file = await while_connected(request, service.in_helper(task, submission))
     if reply.usage:
         metrics.count_rows(reply.usage)
     if file and any(isinstance(chunk, Extent) for chunk in reply.chunks):

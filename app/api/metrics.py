@@ -46,7 +46,7 @@ class Metrics:
         self.rows = counter(
             "predicted_rows", "Rows scored, by predicted class.", [*version, "class"]
         )
-        self.gaps = counter("missing_values", "Missing cells in scored rows.", version)
+        self.missing = counter("missing_values", "Missing cells in scored rows.", version)
         self.unseen = counter(
             "unseen_values", "Levels in scored rows that training lacked.", version
         )
@@ -63,7 +63,7 @@ class Metrics:
             if count:
                 self.rows(usage.model, usage.version, label).inc(count)
         if usage.oddities:
-            self.gaps(usage.model, usage.version).inc(usage.oddities.gaps.total())
+            self.missing(usage.model, usage.version).inc(usage.oddities.gaps.total())
             self.unseen(usage.model, usage.version).inc(usage.oddities.unseen.total())
             self.out_of_range(usage.model, usage.version).inc(usage.oddities.out_of_range.total())
 

@@ -26,6 +26,8 @@ class Retry(NamedTuple):
     """The call was not made, or was stopped for lack of memory."""
 
     expected: int
+    failure: LogitdError | None = None
+    """Set if the helper was dead before it took the call, as an idle one may be at any moment."""
 
 
 class Pool:
@@ -56,11 +58,18 @@ class Pool:
         It may be stopped and called again. `check` is called meanwhile, and may raise to end it.
         """
         outcome: Any = Retry(expected)
+        spare_tries = MOST_WARM
         while isinstance(outcome, Retry):
             while not (helper := self._claim(outcome.expected)):
                 check()
                 await asyncio.sleep(POLL_SECONDS)
             outcome = await self._attempt(helper, work, files, check)
+            if (
+                isinstance(outcome, Retry)
+                and outcome.failure
+                and (spare_tries := spare_tries - 1) < 0
+            ):
+                raise outcome.failure
         if isinstance(outcome, LogitdError):
             raise outcome
         result: R = outcome
@@ -84,7 +93,6 @@ class Pool:
         check: Callable[[], None],
     ) -> Any:
         entry, calls, reusable = helper.entry, helper.calls, False
-        fresh = not calls and helper.process.poll() is None
         call = asyncio.ensure_future(helper.call(work, files))
         self.busy += 1
         try:
@@ -99,8 +107,8 @@ class Pool:
                     await self._retire_idle()
                 elif 1 < self.busy < MOST_WARM and not self.idle and self.budget.has_room(0):
                     self._warm()  # on cores this busy, the next call would wait long for a start
-            if helper.calls == calls and not fresh:  # it had died while it was idle
-                return Retry(entry.expected)
+            if helper.calls == calls:
+                return Retry(entry.expected, call.result())
             reusable = 0 < resident(entry.pid) < min(RETIRE_ABOVE, self.budget.limit // 2)
             return call.result()
         finally:

@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import IO
 
 from app.disk import close_aside
-from app.errors import BusyError
+from app.errors import BusyError, TooLargeError
 from app.jobs.census import Census
 from app.limits import MB
 
@@ -25,6 +25,11 @@ class Spool:
 
     def reserve(self, size: int) -> None:
         """Count bytes that are about to be kept. Large bodies never shut out a small one."""
+        if not size:
+            return
+        if self.size + size > self.limit:
+            detail = f"The body is larger than {self.limit // MB:,} MB (LOGITD_MAX_WAITING_MB)."
+            raise TooLargeError("body_too_large", detail)
         waiting = size + sum(entry.spooled for entry in self.census.entries())
         if waiting > self.limit and self.size + size > ALWAYS_TAKEN:
             detail = (

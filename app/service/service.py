@@ -6,7 +6,7 @@ import math
 import tempfile
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import IO
@@ -81,14 +81,16 @@ class Service:
             return None
 
     async def in_helper(self, task: Task, submission: Submission) -> tuple[Reply, IO[bytes]]:
-        """The reply, and the file of its extents, which the caller closes."""
+        """The reply, and the file of its extents, which the caller closes. The body is closed."""
         call, size, spool = submission.call, submission.size, submission.spool
         expected = min(MEMORY_PER_BYTE * size, math.inf if call.is_json else MEMORY_OF_A_PASS)
-        for room in (room for room in LANES if size <= room):
-            async with self.lanes[room]:
-                work = partial(helper.answer, self.settings, task, call, room)
-                if answered := await self._answer(work, spool, int(expected)):
-                    return answered
+        with closing(spool or self.new_spool()) as held:
+            held.reserve(size - held.size)  # a body in memory counts too, while it waits
+            for room in (room for room in LANES if size <= room):
+                async with self.lanes[room]:
+                    work = partial(helper.answer, self.settings, task, call, room)
+                    if answered := await self._answer(work, spool, int(expected)):
+                        return answered
         raise AssertionError("The last lane has room for any reply.")
 
     async def _answer(

@@ -121,6 +121,7 @@ def test_what_waiting_uploads_hold_is_capped(tmp_path):
         keys += [expect(server.send("/jobs", body, alone, target="y"), 202)["id"] for _ in "12"]
         for response in (
             server.send("/jobs", body, alone, target="y"),
+            server.send("/preview", body[:900_000]),
             server.http.post("/preview", files={"file": body}),
         ):
             refused(response, "uploads_full", "LOGITD_MAX_WAITING_MB", status=429)
@@ -129,6 +130,7 @@ def test_what_waiting_uploads_hold_is_capped(tmp_path):
         assert server.finished(keys[2])["state"] == "succeeded"
         for _ in range(4):
             expect(server.http.post("/preview", files={"file": body}), 200)
+        refused(server.send("/preview", body * 3), "body_too_large", "WAITING", status=413)
 
 
 def test_requests_that_sigterm_cuts_off_get_a_503(tmp_path):
