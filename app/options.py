@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
 from functools import cache
-from typing import Annotated, Any, Literal, Self, TypeVar, get_args, get_origin
+from typing import Annotated, Any, Literal, NamedTuple, Self, TypeVar, get_args, get_origin
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError, model_validator
 
 from app.errors import MAX_ENTRIES, BadInputError, quote
-from app.limits import MAX_COLUMNS, MAX_EPOCHS, MAX_FOLDS, MAX_NAME_LENGTH
+from app.limits import MAX_COLUMNS, MAX_EPOCHS, MAX_FOLDS, MAX_NAME_LENGTH, MAX_PAIRS
 
 MODEL_NAME = r"^[a-z0-9_-]{1,64}$"
 IN_BODY_ONLY = ("features", "labels", "weights")
@@ -31,6 +31,7 @@ _DESCENT = {
     "gd": {"learning_rate": 0.1, "epochs": 1000, "init": "constant"},
     "sgd": {"learning_rate": 0.01, "epochs": 60, "batch_size": 64, "init": "xavier"},
 }
+_FIXED_BY_FLEXIBLE = ("regularization", "l1_ratio", "firth", "solver", "standardize", "intercept")
 
 
 class Schema(BaseModel):
@@ -39,6 +40,15 @@ class Schema(BaseModel):
     model_config = ConfigDict(
         extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True, defer_build=True
     )
+
+
+class Coding(NamedTuple):
+    """The options that decide how columns become terms."""
+
+    centre: bool
+    standardize: bool
+    intercept: bool
+    references: tuple[str, ...]
 
 
 class ReadOptions(Schema):
@@ -64,6 +74,14 @@ class TrainOptions(ReadOptions):
     """Make the new version the live one; auto does unless it is plainly broken."""
     source: Name | None = None
     """In place of rows: a Parquet or CSV file, folder or glob under LOGITD_DATA_DIR."""
+    flexible: bool = False
+    """Learn a curve for each number column, and the pairs of columns that act together."""
+    pairs: Annotated[int, Field(ge=0, le=MAX_PAIRS)] | Literal["auto"] | None = None
+    """With `flexible`, at most this many pairs: auto. 0 keeps one effect per column."""
+    increasing: Names = ()
+    """With `flexible`, number columns that may only raise the score as they grow."""
+    decreasing: Names = ()
+    """With `flexible`, number columns that may only lower the score as they grow."""
     solver: Literal["auto", "gd", "sgd"] = "auto"
     """auto runs to the optimum; gd and sgd are gradient descent for exactly `epochs`."""
     learning_rate: Annotated[float, Field(gt=0)] | None = None
@@ -129,10 +147,13 @@ class TrainOptions(ReadOptions):
     def _settle(self) -> Self:
         """Refuse what cannot work together; then fill in defaults that depend on other options."""
         self._check()
+        self._check_flexible()
         defaults: dict[str, Any] = {
             **_DESCENT.get(self.solver, {}),
             "regularization": float(self.solver == "auto" and not self.firth),
         }
+        if self.flexible:
+            defaults = {"pairs": "auto"}
         for name, value in defaults.items():
             if getattr(self, name) is None:
                 setattr(self, name, value)
@@ -163,6 +184,26 @@ class TrainOptions(ReadOptions):
             if getattr(self, first) and clash:
                 raise conflict(first, second, reason)
 
+    def _check_flexible(self) -> None:
+        if not self.flexible:
+            given = {"pairs": self.pairs is not None, "increasing": self.increasing}
+            for name, value in (given | {"decreasing": self.decreasing}).items():
+                if value:
+                    raise conflict(name, "flexible", "It needs `flexible` to be true.")
+            return
+        for name in _FIXED_BY_FLEXIBLE:
+            if getattr(self, name) != TrainOptions.model_fields[name].default:
+                raise conflict(
+                    "flexible", name, "A flexible fit chooses its own penalties and scales."
+                )
+
+    def one_vs_rest(self, classes: int) -> bool:
+        return self.multiclass == "ovr" and classes > 2
+
+    @property
+    def coding(self) -> Coding:
+        return Coding(self.centres, self.standardize, self.intercept, self.reference)
+
     @property
     def column_names(self) -> list[str]:
         """The columns that these options name."""
@@ -176,8 +217,8 @@ class TrainOptions(ReadOptions):
 
     @property
     def tunes(self) -> bool:
-        """Whether the fit chooses something by holding rows out."""
-        return self.regularization == "auto"
+        """Whether the fit chooses its penalties from the rows."""
+        return self.regularization == "auto" or self.flexible
 
     @property
     def centres(self) -> bool:

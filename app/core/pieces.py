@@ -113,7 +113,7 @@ class Coded(Piece):
     """Every row has the same few entries, such as a 1 for its level of each category."""
 
     codes: Ints
-    """(n, entries): the column of each entry. A term's entries come before the next term's."""
+    """(n, entries): the column of each entry. Each entry belongs to one term in all rows."""
     width: int
     values: Floats | None = None
     """(n, entries), where they are not all 1."""
@@ -145,7 +145,8 @@ class Coded(Piece):
         if self.values is not None:
             effects *= self.values
         first_row = self.codes[:1].ravel()
-        return _sum_from(effects, (first_row[:, None] < starts).sum(axis=0))
+        order = first_row.argsort()
+        return _sum_from(effects.take(order, axis=1), first_row[order].searchsorted(starts))
 
     def times(self, coefficients: Floats) -> Floats:
         effects, entries = coefficients.take(self.codes, axis=1), self.codes.shape[1]
@@ -239,6 +240,6 @@ class Sparse(Piece):
 
 def _sum_from(values: Floats, starts: Ints) -> Floats:
     """Sums of the columns from each start to the next."""
-    if len(starts) == values.shape[1] or not len(values):
-        return values[:, : len(starts)]
+    if len(starts) == values.shape[1]:
+        return values
     return np.add.reduceat(values, starts, axis=1)

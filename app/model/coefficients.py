@@ -10,15 +10,18 @@ from scipy import special
 from app.core.arrays import Floats
 from app.core.inference import firth
 from app.core.inference.covariance import Covariance, robust
-from app.core.solvers.minimise import Watch
+from app.core.solvers.minimise import Watch, within
 from app.model.estimates import Estimates
-from app.model.recipe import Fit, Solved, within
+from app.model.fitted import Model
 from app.model.sampling.plan import Plan
+from app.model.straight import Solved, StraightFit
 from app.terms.contrasts import Contrasts
 
 
 @np.errstate(all="ignore")  # what overflows or is undefined becomes null
-def estimate(fit: Fit, contrasts: Contrasts, plan: Plan, profile: bool, watch: Watch) -> Estimates:
+def estimate(
+    fit: StraightFit, contrasts: Contrasts, plan: Plan, profile: bool, watch: Watch
+) -> Estimates:
     """With `profile`, p-values and intervals are those of Firth's profile likelihood."""
     count = len(fit.solved)
     rows = [
@@ -33,6 +36,14 @@ def estimate(fit: Fit, contrasts: Contrasts, plan: Plan, profile: bool, watch: W
     units = contrasts.units
     inference = np.array([errors / units, p_values, np.exp(lows / units), np.exp(highs / units)])
     return Estimates(values / units, inference if plan.covariance else None)
+
+
+def plain_estimates(model: Model) -> Estimates:
+    """Of a fit that has no standard errors, and in which every coefficient is estimated."""
+    coefficients, contrasts = model.coefficients, Contrasts(model.terms, model.intercept)
+    if len(coefficients) > 1 and not model.one_vs_rest:
+        coefficients = coefficients[1:] - coefficients[0]
+    return Estimates(contrasts.of(coefficients) / contrasts.units, None)
 
 
 def _covariance(solved: Solved, plan: Plan, watch: Watch) -> Covariance | None:

@@ -186,6 +186,37 @@ class CurveReport(Schema):
     """Where the training rows lie, for a model of exactly two number features."""
 
 
+class Otherwise(Schema):
+    scores: list[float]
+    """Of a gap in a number column, or of a level that training never saw."""
+    rows: float | None
+    """The training rows that had a gap."""
+
+
+class Effect(Schema):
+    term: str
+    """A column's name, or two joined by a colon."""
+    features: list[str]
+    """The column, or the pair of columns."""
+    importance: float | None
+    """As in `drivers`."""
+    values: list[Any]
+    """A number's points or a category's levels. A pair has a list for each of its columns."""
+    scores: list[Any]
+    """For each value, its part of every score. A pair has a list per value of its first column."""
+    rows: list[Any] | None
+    """The training rows nearest each value; null for a model stored before 0.2."""
+    otherwise: Otherwise | None
+    """For one column. A pair's values end in null for gaps, or (other) for other levels."""
+
+
+class Effects(Schema):
+    intercept: list[float]
+    """The average training row's scores, to which the effects add."""
+    effects: list[Effect]
+    """The strongest first."""
+
+
 class Evaluation(Metrics):
     curves: Curves | None
     """Given if `curves` was asked for."""

@@ -7,7 +7,7 @@ from app.core.blocks import Block
 from app.core.design import Layout
 from app.core.sources import Source
 from app.errors import BadInputError, listing
-from app.model.recipe import Fit
+from app.model.fit import Fit
 from app.notes import Note
 from app.terms.contrasts import Contrasts
 

@@ -16,6 +16,8 @@ class Estimates(NamedTuple):
     """(classes shown, contrasts), per unit of the raw values."""
     inference: Floats | None
     """(4, classes shown, contrasts): standard error, p-value, and the odds ratio's interval."""
+    rows: Floats | None = None
+    """The training rows in each cell of the effects' tables."""
 
 
 def coefficient_rows(model: Model, estimates: Estimates) -> list[dict[str, Any]]:

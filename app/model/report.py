@@ -1,7 +1,5 @@
 """The parts of a model's description that tell of its features and its fit."""
 
-from typing import Any
-
 import numpy as np
 
 from app.core.arrays import Floats
@@ -10,9 +8,9 @@ from app.core.sources import Source
 from app.core.validation.metrics import Tally
 from app.errors import listing
 from app.model.description import Epoch, FeatureSummary, Metrics, Plane, Training
+from app.model.fit import Fit
 from app.model.fitted import Model
 from app.model.quality import counts
-from app.model.recipe import Fit
 from app.model.sampling.plan import Plan
 from app.model.validation import Validation
 from app.notes import Note
@@ -26,12 +24,11 @@ _PLANE_CLASSES = 30
 
 
 def features(terms: Terms) -> list[FeatureSummary]:
-    known: dict[str, Any] = {
-        f.name: {"name": f.name, "type": f.kind} for f in terms.schema.features
-    }
-    for term in terms.members:
-        known[term.features[0].name] |= term.summary()
-    return [FeatureSummary(**values) for values in known.values()]
+    known = terms.summaries()
+    return [
+        FeatureSummary(name=feature.name, type=feature.kind, **known.get(feature.name, {}))
+        for feature in terms.schema.features
+    ]
 
 
 def training(
@@ -43,7 +40,7 @@ def training(
     tally: Tally,
     seconds: float,
 ) -> Training:
-    scaling, solutions = fit.scaling, [solved.solution for solved in fit.solved]
+    scaling, solutions = fit.scaling, fit.solutions
     used = options.model_dump(mode="json", include=set(TrainOptions.model_fields)) | {
         "regularization": fit.strength,
         "threshold": model.threshold,
@@ -72,7 +69,7 @@ def training(
 
 def _history(fit: Fit, held_by_class: Floats | None) -> list[Epoch]:
     """Under one-vs-rest it is the mean over the classes' own fits."""
-    runs = [solved.solution.losses for solved in fit.solved]
+    runs = [solution.losses for solution in fit.solutions]
     length = max(map(len, runs))
     losses = np.mean([run + run[-1:] * (length - len(run)) for run in runs], axis=0).tolist()
     fitted = float(fit.scaling.class_weights @ fit.class_factors)
@@ -96,7 +93,7 @@ def fit_notes(
     ]
     sizes = zip(model.classes.values, tally.confusion.sum(axis=1), strict=True)
     single = [label for label, size in sizes if size == 1 and tally.rows > 5 * model.layout.classes]
-    solutions = [solved.solution for solved in fit.solved]
+    solutions = fit.solutions
     mend = (
         "" if model.threshold is None else " Another `threshold`, or `class_weight`, changes that."
     )
@@ -124,7 +121,7 @@ def fit_notes(
         ),
         "regularization_chosen": (
             options.regularization == "auto",
-            f"Cross-validation chose `regularization` {fit.strength:g}.",
+            f"Cross-validation chose `regularization` {fit.strength or 0:g}.",
         ),
         "class_weight": (
             options.class_weight != "none",

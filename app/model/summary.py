@@ -16,6 +16,7 @@ _DOUBTS = {
     "class_in_one_group": "A class lies in one group, so those figures say nothing of it.",
     "rare_class": "A class has only one row, which may be a slip.",
     "class_never_predicted": "There is a class that it never predicts.",
+    "flexible_would_help": "Straight lines miss some of the pattern, which `flexible` would learn.",
     "class_weight": "Its probabilities are shifted toward the rare classes.",
 }
 """By note, the gravest first."""

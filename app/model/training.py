@@ -3,23 +3,29 @@
 import time
 from typing import NamedTuple
 
+import numpy as np
+
 from app.core.blocks import Block, cut
 from app.core.inference.likelihood import SeparationError
-from app.core.solvers.minimise import Watch, unwatched
+from app.core.solvers.minimise import Watch, unwatched, within
 from app.core.validation.metrics import Judging
 from app.limits import memory_error
 from app.model import report
-from app.model.coefficients import estimate
+from app.model.coefficients import estimate, plain_estimates
 from app.model.description import CurveReport, MetricReport, Report
 from app.model.diagnosis import collinearity_notes, separation_error
 from app.model.drivers import drivers
+from app.model.effects import count_rows
 from app.model.estimates import Estimates
+from app.model.fit import Recipe
 from app.model.fitted import Model, columns_of
+from app.model.flexible import flexible_recipe
+from app.model.hints import flexibility_notes
 from app.model.leaks import leak_notes
 from app.model.quality import summarise
-from app.model.recipe import Recipe, within
 from app.model.sampling.carried import read_table
 from app.model.sampling.plan import make_plan
+from app.model.straight import StraightFit, StraightRecipe
 from app.model.summary import summary
 from app.model.validation import tally_fit, validate
 from app.options import Label, TrainOptions, conflict
@@ -27,7 +33,6 @@ from app.tables.readers.opened import Opened
 from app.tables.schema.labels import Labelled
 from app.tables.schema.learn import Load
 from app.terms.contrasts import Contrasts
-from app.terms.term import Coding
 from app.terms.terms import Terms
 
 BYTES_PER_COEFFICIENT = 2_000
@@ -54,8 +59,7 @@ def train(
     began = time.perf_counter()
     table, carried = read_table(opened, load, options, earlier)
     schema, classes = table.schema, table.classes.values
-    coding = Coding(options.centres, options.standardize, options.intercept, options.reference)
-    terms, threshold = Terms.propose(schema, coding), _threshold(options, len(classes))
+    terms, threshold = Terms.propose(schema, options.coding), _threshold(options, len(classes))
     layout, contrasts = terms.layout(len(classes)), Contrasts(terms, options.intercept)
     if layout.outputs * layout.width * BYTES_PER_COEFFICIENT > max_memory:
         raise memory_error(max_memory, f"{layout.outputs * layout.width:,} coefficients need")
@@ -66,11 +70,15 @@ def train(
         return cut(Block(terms.encode(columns), carried.read(rows), columns, seed), layout)
 
     plan = make_plan(table.rows.split(encode), layout, carried, options)
-    recipe = Recipe(terms, layout, options, contrasts.columns)
+    recipe: Recipe = StraightRecipe(terms, layout, options, contrasts.columns)
+    if options.flexible and schema.used:
+        recipe = flexible_recipe(terms, layout, options, plan.counts)
+    one_vs_rest = options.one_vs_rest(len(classes))
+    judging = Judging(threshold, one_vs_rest, np.ones(len(classes)), plan.rows, plan.counts)
     fits = plan.folds or int(bool(plan.fraction))
     last = 0.3 if options.firth else 0.95
     middle = 0.1 + (last - 0.1) * fits / (fits + 1)
-    validation = validate(recipe, plan, threshold, within(watch, 0.1, middle))
+    validation = validate(recipe, plan, judging, within(watch, 0.1, middle))
     try:
         fit = recipe.fit(plan.blocks, plan.splitter, within(watch, middle, last), validation.first)
     except SeparationError as error:
@@ -78,29 +86,40 @@ def train(
 
     header, target = opened.header, options.target
     model = Model(
-        *fit.stored(table.classes),
+        **fit.final()._asdict(),
+        classes=table.classes,
+        shares=fit.shares,
         intercept=options.intercept,
-        one_vs_rest=recipe.one_vs_rest,
+        one_vs_rest=one_vs_rest,
         threshold=threshold,
         target=None if target is None else header.names[header.position(target, "target")],
         group=carried.group.name if carried.group else None,
         weight_kind=carried.weight_kind,
     )
-    estimates = estimate(fit, contrasts, plan, options.firth, within(watch, last, 1))
-    judging = Judging(threshold, model.one_vs_rest, fit.shares, plan.rows, plan.counts, False)
-    tally = tally_fit(plan.blocks, fit, judging)
-    metrics, curves = summarise(tally, judging)
+    if isinstance(fit, StraightFit):
+        estimates = estimate(fit, contrasts, plan, options.firth, within(watch, last, 1))
+        findings = collinearity_notes(fit, contrasts)
+    else:
+        estimates, findings = plain_estimates(model), []
+    # A strong penalty or an unfinished descent leaves patterns of its own in the residuals.
+    if (
+        options.solver == "auto"
+        and options.regularization in (0, 1)
+        and options.class_weight == "none"
+    ):
+        findings += flexibility_notes(model, plan.sample, plan.counts)
+    estimates = estimates._replace(rows=count_rows(model, plan.sample, fit.scaling.weight))
+    tally = tally_fit(plan.blocks, fit, judging._replace(shares=fit.shares, intervals=False))
+    metrics, curves = summarise(tally, judging._replace(intervals=False))
     held, held_curves = None, None
     if validation.tally:
-        held, held_curves = summarise(
-            validation.tally, judging._replace(intervals=True), pooled=bool(plan.folds)
-        )
+        held, held_curves = summarise(validation.tally, judging, pooled=bool(plan.folds))
     ranked = drivers(model, plan.sample)
     notes = [
         *table.notes,
         *plan.notes,
         *validation.notes,
-        *collinearity_notes(fit, contrasts),
+        *findings,
         *leak_notes(schema, plan.sample, ranked, metrics),
         *report.fit_notes(model, options, plan, fit, tally, held),
     ]

@@ -8,11 +8,11 @@ import numpy as np
 from app.core.arrays import Floats
 from app.core.blocks import Block
 from app.core.inference.likelihood import SeparationError
-from app.core.solvers.minimise import Watch
+from app.core.solvers.minimise import Watch, within
 from app.core.sources import Source, total
 from app.core.validation.metrics import Judging, Tally, tally
 from app.errors import BadInputError, counted
-from app.model.recipe import Fit, Recipe, within
+from app.model.fit import Fit, Recipe
 from app.model.sampling.plan import Plan
 from app.notes import Note
 
@@ -30,7 +30,7 @@ class Validation(NamedTuple):
     notes: tuple[Note, ...] = ()
 
 
-def validate(recipe: Recipe, plan: Plan, threshold: float | None, watch: Watch) -> Validation:
+def validate(recipe: Recipe, plan: Plan, judging: Judging, watch: Watch) -> Validation:
     if not plan.folds and not plan.fraction:
         return Validation()
     splits = (
@@ -52,8 +52,7 @@ def validate(recipe: Recipe, plan: Plan, threshold: float | None, watch: Watch) 
         except BadInputError as error:
             changes.append(f"could not be fitted ({error.code}) and is left out")
             continue
-        judging = Judging(threshold, recipe.one_vs_rest, fit.shares, rows, plan.counts)
-        tallies.append(tally_fit(blocks, fit, judging))
+        tallies.append(tally_fit(blocks, fit, judging._replace(shares=fit.shares, rows=rows)))
         first = first or fit
     if not tallies:
         too_few = "there are too few rows, groups or times to hold any out"

@@ -56,7 +56,7 @@ def dump(stored: Stored) -> bytes:
         "classes": model.classes.values,
     }
     arrays = {name: getattr(model, name) for name in _MODEL_ARRAYS}
-    arrays["estimates"], arrays["inference"] = stored.estimates
+    arrays["estimates"], arrays["inference"], arrays["rows"] = stored.estimates
     contents = {
         "format": FORMAT,
         "created_at": stored.created_at,
@@ -106,5 +106,5 @@ def _stored(contents: dict[str, Any]) -> Stored:
         **{name: arrays[name] for name in _MODEL_ARRAYS},
         **{name: values.get(name) for name in _MODEL_VALUES},
     )
-    estimates = Estimates(arrays["estimates"], arrays.get("inference"))
+    estimates = Estimates(arrays["estimates"], arrays.get("inference"), arrays.get("rows"))
     return Stored(model, contents["created_at"], estimates, contents["report"], contents["curves"])

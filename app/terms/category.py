@@ -7,10 +7,11 @@ from typing import Any, Self
 from app.core.arrays import Floats
 from app.core.pieces import Coded
 from app.errors import BadInputError, listing, quote
+from app.options import Coding
 from app.tables.names import Header
 from app.tables.schema.levels import Vocabulary
 from app.tables.schema.schema import Schema
-from app.terms.term import Coding, Contrast, Encoder, Term
+from app.terms.term import Contrast, Encoder, Term
 
 
 @dataclass(frozen=True)

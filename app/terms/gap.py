@@ -7,9 +7,10 @@ from typing import Self
 import numpy as np
 
 from app.core.pieces import Dense
+from app.options import Coding
 from app.tables.schema.feature import MISSING_LEVEL
 from app.tables.schema.schema import Schema
-from app.terms.term import Coding, Contrast, Encoder, Term, positions
+from app.terms.term import Contrast, Encoder, Term, positions
 
 
 @dataclass(frozen=True)

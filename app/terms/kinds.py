@@ -1,8 +1,10 @@
 """The list of kinds. A kind that is added here is trained, stored, scored and explained."""
 
 from app.terms.category import Category
+from app.terms.curve import Curve
 from app.terms.gap import Gap
 from app.terms.number import Number
+from app.terms.pair import Pair
 from app.terms.term import Term
 
-KINDS: list[type[Term]] = [Number, Gap, Category]
+KINDS: list[type[Term]] = [Number, Gap, Category, Curve, Pair]

@@ -11,10 +11,11 @@ from app.core.arrays import Floats
 from app.core.blocks import Columns
 from app.core.pieces import Dense
 from app.errors import BadInputError, quote
+from app.options import Coding
 from app.tables.schema.feature import Feature
 from app.tables.schema.schema import Schema
 from app.tables.table import selector
-from app.terms.term import Coding, Contrast, Encoder, Term, positions
+from app.terms.term import Contrast, Encoder, Term, positions
 
 _FAR_FROM_ZERO = 1e-4
 """A range this small beside its middle, as of timestamps, would lose digits in a sum of squares."""

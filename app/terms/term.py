@@ -8,19 +8,11 @@ from typing import Any, ClassVar, NamedTuple, Self
 from app.core.arrays import Floats
 from app.core.blocks import Columns
 from app.core.pieces import Piece
+from app.options import Coding
 from app.tables.schema.feature import Feature
 from app.tables.schema.schema import Schema
 
 Encoder = Callable[[Columns], Piece]
-
-
-class Coding(NamedTuple):
-    """The options that decide how columns become terms."""
-
-    centre: bool = True
-    standardize: bool = True
-    intercept: bool = True
-    references: Sequence[str] = ()
 
 
 class Contrast(NamedTuple):
@@ -72,6 +64,11 @@ class Term(ABC):
 
     def contrasts(self) -> list[Contrast]:
         return [Contrast()]
+
+    def grid(self) -> Sequence[Sequence[Any]] | None:
+        """For each feature, the points or the indices of levels at which to show the effect.
+        None asks for even steps over a number's range, or for all of a category's levels."""
+        return None
 
     def settled(self, means: Floats, deviations: Floats) -> Self:
         """A dense term, once it knows its columns' moments over the fitted rows."""

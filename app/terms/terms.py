@@ -11,9 +11,10 @@ from app.core.arrays import Floats, Ints
 from app.core.blocks import Columns
 from app.core.design import Design, Layout
 from app.core.pieces import Dense
+from app.options import Coding
 from app.tables.schema.schema import Schema
 from app.terms.kinds import KINDS
-from app.terms.term import Coding, Encoder, Term
+from app.terms.term import Encoder, Term
 
 
 class Terms:
@@ -78,6 +79,13 @@ class Terms:
         for term, span in zip(self.members[self._dense :], self.spans[self._dense :], strict=True):
             term.complete(coefficients[:, span], means[span])
 
+    def summaries(self) -> dict[str, dict[str, Any]]:
+        """What the terms say of each feature."""
+        known: dict[str, dict[str, Any]] = {}
+        for term in self.members:
+            known.setdefault(term.features[0].name, {}).update(term.summary())
+        return known
+
     @cached_property
     def drivers(self) -> list[tuple[str, ...]]:
         """What a score is explained by: each used column, then each pair that has a term."""
@@ -88,7 +96,7 @@ class Terms:
         """(rows, drivers): the parts of each row's score for its given output."""
         parts = np.zeros((len(outputs), len(self.drivers)))
         for (span, piece), (starts, owners) in zip(design.spans(), self._pieces, strict=True):
-            if piece.width:
+            if piece.width and len(outputs):
                 own = piece.by_term(coefficients[:, span], outputs, starts)
                 for terms, drivers in owners:
                     parts[:, drivers] += own[:, terms]
@@ -97,7 +105,7 @@ class Terms:
     def averages(self, coefficients: Floats, means: Floats) -> Floats:
         """(outputs, drivers): those parts for a row that has each design column's mean."""
         widths = [term.width for term in self.members]
-        owners = np.repeat(self._owners, widths)
+        owners = np.repeat(self.owners, widths)
         effects = coefficients[:, :-1] * means[: len(owners)]
         return np.array([np.bincount(owners, row, len(self.drivers)) for row in effects])
 
@@ -115,7 +123,8 @@ class Terms:
         return encoders[:dense], encoders[dense:]
 
     @cached_property
-    def _owners(self) -> Ints:
+    def owners(self) -> Ints:
+        """Each term's driver."""
         places = {names: index for index, names in enumerate(self.drivers)}
         return np.array([places[_names(term)] for term in self.members], np.intp)
 
@@ -124,10 +133,10 @@ class Terms:
         """For each piece: where its terms start, and for each kind in it, its terms' drivers."""
         starts = np.array([span.start for span in self.spans], np.intp)
         dense = [
-            (run, _compact(self._owners[run])) for run in self._kinds if run.start < self._dense
+            (run, _compact(self.owners[run])) for run in self._kinds if run.start < self._dense
         ]
         others = [
-            (starts[run] - starts[run.start], [(slice(None), _compact(self._owners[run]))])
+            (starts[run] - starts[run.start], [(slice(None), _compact(self.owners[run]))])
             for run in self._kinds[len(dense) :]
         ]
         return [(starts[: self._dense], dense), *others]

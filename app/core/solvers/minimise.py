@@ -43,6 +43,11 @@ def unwatched(_: float) -> None:
     pass
 
 
+def within(watch: Watch, low: float, high: float) -> Watch:
+    """For a part of the work."""
+    return lambda done: watch(low + (high - low) * done)
+
+
 def minimise(
     at: Callable[[Floats], Point],
     guide: Guide,

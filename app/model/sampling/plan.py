@@ -68,6 +68,7 @@ def make_plan(
     elif splits and (copies := count_copies(blocks, sample, by_row.sizes, counts=counts)):
         keyed = blocks.map(lambda block: block.carrying(groups=feature_keys(block.columns)))
         units = number_groups(keyed, by_row.sizes)[0]
+        sample = [block.carrying(groups=feature_keys(block.columns)) for block in sample]
         notes.append(_copies_note(copies))
     elif counts and written < _MOST_UNITS:
         units = number_rows(blocks, layout.classes, counts=True)

@@ -1,4 +1,4 @@
-"""One fit by the options: scaling, class weights, tuning and solving, all learnt from its rows."""
+"""The recipe of straight lines: scaling, class weights, tuning and solving, by the options."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -13,16 +13,15 @@ from app.core.blocks import Block
 from app.core.design import Layout
 from app.core.inference import firth, likelihood
 from app.core.problem import Problem
-from app.core.scaling import Scaling, learn_scaling
 from app.core.solvers import descent
-from app.core.solvers.minimise import Solution, Watch
+from app.core.solvers.minimise import Solution, Watch, within
 from app.core.solvers.solver import TOLERANCE, Start, solve
 from app.core.sources import Source
 from app.core.validation import tuning
 from app.core.validation.splits import Splitter
 from app.errors import BadInputError
+from app.model.fit import Final, Fit, weigh
 from app.options import TrainOptions
-from app.tables.schema.labels import Classes
 from app.terms.terms import Terms
 
 TUNING_FOLDS = 5
@@ -39,20 +38,13 @@ class Solved(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Fit:
+class StraightFit(Fit):
     terms: Terms
-    scaling: Scaling
     solved: list[Solved]
-    strength: float
-    class_factors: Floats
 
     @property
     def layout(self) -> Layout:
         return self.scaling.layout
-
-    @property
-    def shares(self) -> Floats:
-        return self.scaling.class_weights / self.scaling.weight
 
     @cached_property
     def coefficients(self) -> Floats:
@@ -62,28 +54,23 @@ class Fit:
         return result
 
     def scorable(self, block: Block) -> Block:
-        """Without what `scores` does not read."""
         return block._replace(columns=None)
 
     def scores(self, block: Block) -> Floats:
         return block.design.times(self.coefficients)
 
-    def stored(self, classes: Classes) -> tuple[Terms, Classes, Floats, Floats, Floats]:
+    def final(self) -> Final:
         scaling = self.scaling
         terms = self.terms.settled(scaling.means, scaling.deviations)
         coefficients = scaling.with_filled_gaps(self.coefficients)
         if len(self.solved) < len(coefficients):
             coefficients -= coefficients.mean(axis=0)
         means = np.append(scaling.means, scaling.totals[len(scaling.means) :] / scaling.weight)
-        return terms, classes, coefficients, terms.averages(coefficients, means), self.shares
-
-
-def within(watch: Watch, low: float, high: float) -> Watch:
-    return lambda done: watch(low + (high - low) * done)
+        return Final(terms, coefficients, terms.averages(coefficients, means))
 
 
 @dataclass(frozen=True)
-class Recipe:
+class StraightRecipe:
     terms: Terms
     layout: Layout
     options: TrainOptions
@@ -92,9 +79,9 @@ class Recipe:
 
     @property
     def one_vs_rest(self) -> bool:
-        return self.options.multiclass == "ovr" and self.layout.classes > 2
+        return self.options.one_vs_rest(self.layout.classes)
 
-    def penalised(self) -> "Recipe":
+    def penalised(self) -> "StraightRecipe":
         return replace(self, options=self.options.model_copy(update={"regularization": 1.0}))
 
     def fit(
@@ -105,42 +92,33 @@ class Recipe:
         like: Fit | None = None,
         tolerance: float = TOLERANCE,
     ) -> Fit:
-        """`like` is a fit of nearly the same rows, to start from."""
         whole, factors = self._problem(blocks)
         strength, products = self.options.regularization, None
         if strength == "auto":
             strength = self._tune(blocks, splitter, whole, within(watch, 0, 0.9))
             watch = within(watch, 0.9, 1)
-        assert strength is not None
+        strength = 1.0 if strength is None else strength  # `flexible`, with no column to use
         whole = tuning.with_strength(whole, strength, self.options.l1_ratio)
         if self.options.unpenalised:
             whole, products = likelihood.identify(whole, self.order)
-        like = like if like and like.scaling.resembles(whole.scaling) else None
+        near = (
+            like
+            if isinstance(like, StraightFit) and like.scaling.resembles(whole.scaling)
+            else None
+        )
         parts: list[Solved] = []
         count = self.layout.classes if self.one_vs_rest else 1
         for index, problem in enumerate(self._by_class(whole)):
-            start = like.solved[index].start if like else None
+            start = near.solved[index].start if near else None
             share = within(watch, index / count, (index + 1) / count)
             part = self._solve(problem, products, start, tolerance, share)
             # Each class's relabelled rows need not outlive its fit.
             parts.append(part._replace(problem=replace(problem, source=whole.source)))
-        return Fit(self.terms, whole.scaling, parts, strength, factors)
+        solutions = [part.solution for part in parts]
+        return StraightFit(whole.scaling, factors, solutions, strength, self.terms, parts)
 
     def _problem(self, blocks: Source[Block]) -> tuple[Problem, Floats]:
-        options = self.options
-        scaling = learn_scaling(
-            blocks,
-            self.layout,
-            standardize=options.standardize,
-            intercept=options.intercept,
-            centre=options.centres,
-        )
-        if not scaling.class_weights.all():
-            raise BadInputError("one_class", "A class has no row to be fitted on.")
-        factors = np.ones(self.layout.classes)
-        if options.class_weight == "balanced":
-            factors = scaling.weight / self.layout.classes / scaling.class_weights
-            blocks = blocks.map(lambda block: _reweighted(block, factors))
+        blocks, scaling, factors = weigh(blocks, self.layout, self.options)
         return Problem(blocks, scaling, scaling.class_weights * factors), factors
 
     def _by_class(self, whole: Problem) -> Iterator[Problem]:
@@ -194,12 +172,6 @@ class Recipe:
         if batch_size is None:
             return descent.gradient_descent(problem, theta, rate, epochs, watch)
         return descent.stochastic_descent(problem, theta, rate, epochs, batch_size, random, watch)
-
-
-def _reweighted(block: Block, factors: Floats) -> Block:
-    by_row = factors[block.rows.labels]
-    held = None if block.rows.held is None else block.rows.held * by_row
-    return block.carrying(weights=block.rows.weights * by_row, held=held)
 
 
 def _against_the_rest(whole: Problem, index: int) -> Problem:

@@ -1,0 +1,64 @@
+"""Choosing each block's penalty by marginal likelihood, with the Fellner–Schall update.
+
+A ridge penalty λ says that a block's θ has the variance 1/λ. The update sets that variance to
+‖θ‖² over the block's effective degrees of freedom, which takes a useless block to nothing.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from app.core.additive.bases import Shape
+from app.core.additive.curvature import Curvature
+from app.core.additive.objective import Effects
+from app.core.arrays import Floats, Ints
+
+_UPDATES = 3
+"""For each Hessian. An update needs no pass over the rows."""
+_VARIANCES = (1e-6, 400.0)
+"""The upper bound keeps the scores of separated classes finite."""
+_FREE = 1e-4
+"""The intercept's penalty, which only keeps its block positive."""
+_PLAIN = [Shape.LINE, Shape.LEVELS, Shape.GAP]
+
+
+def first_variances(shapes: Ints) -> Floats:
+    """Near a default fit, with slight curves."""
+    return np.where(np.isin(shapes, _PLAIN), 0.3, 0.05)
+
+
+def ridge_of(effects: Effects, variances: Floats, inflation: Floats) -> Floats:
+    """For each column of θ. `inflation` is how many rows it takes to make one independent draw."""
+    return np.append(_FREE, np.repeat(inflation / variances, effects.block_widths))
+
+
+def updated_variances(
+    effects: Effects,
+    blocks: Sequence[Curvature],
+    theta: Floats,
+    variances: Floats,
+    inflation: Floats,
+    freedom: float,
+) -> Floats:
+    """`theta` is the optimum under `variances`. `freedom` is the share of outputs that are free."""
+    shapes, ridge = effects.block_shapes, ridge_of(effects, variances, inflation)
+    starts = 1 + effects.block_widths.cumsum() - effects.block_widths
+    # In a quadratic model of the loss, this fixes the optimum under any other penalty.
+    targets = [block.times(theta, ridge) for block in blocks]
+    # What blocks of the same shape show counts as much as so many degrees of freedom. A line has
+    # at most one of its own, too few to judge it alone.
+    borrowed = np.where(np.isin(shapes, _PLAIN), 4.0, 1.0)
+    theta, spreads = np.empty_like(theta), np.empty_like(theta)
+    for _ in range(_UPDATES):
+        for block, target in zip(blocks, targets, strict=True):
+            inverse = block.inverse(ridge)
+            theta[:, block.shapes], spreads[:, block.shapes] = (
+                inverse.times(target),
+                inverse.diagonal(),
+            )
+        degrees = freedom * np.add.reduceat((1 - spreads * ridge).sum(axis=0), starts).clip(1e-9)
+        squares = np.add.reduceat(np.square(theta).sum(axis=0), starts)
+        usual = np.bincount(shapes, squares)[shapes] / np.bincount(shapes, degrees)[shapes]
+        variances = ((squares + borrowed * usual) / (degrees + borrowed)).clip(*_VARIANCES)
+        ridge = ridge_of(effects, variances, inflation)
+    return variances

@@ -1,0 +1,90 @@
+"""What two columns add together, beyond the effect of each: a table, read between its cells."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from app.core.blocks import Columns
+from app.core.pieces import Coded
+from app.tables.schema.feature import MISSING_LEVEL, OTHER_LEVEL, Feature
+from app.tables.schema.schema import Schema
+from app.terms.ruler import Ruler
+from app.terms.term import Contrast, Encoder, Term
+
+_SIGNS, _ONES = np.array([[-1.0], [1.0]]), np.array([[1.0], [0.0]])
+
+
+@dataclass(frozen=True)
+class Pair(Term):
+    """Its coefficients are the table, row by row."""
+
+    kind = "pair"
+    entries = 4
+
+    sides: Sequence[Sequence[Any]]
+    """For a number its points, and for a category the indices of its common levels. A last cell
+    follows, for gaps or for all other levels. A column has one side in all its pairs."""
+    shown: Sequence[int] = ()
+    """The cells that the coefficient table lists."""
+
+    @classmethod
+    def encoder(cls, terms: Sequence[Self], schema: Schema) -> Encoder:
+        sides = {f.name: side for t in terms for f, side in zip(t.features, t.sides, strict=True)}
+        numbers = [i for i, feature in enumerate(schema.numbers) if feature.name in sides]
+        categories = [i for i, feature in enumerate(schema.categories) if feature.name in sides]
+        names = [schema.numbers[i].name for i in numbers]
+        ruler = Ruler([sides[name] for name in names])
+        names += [schema.categories[i].name for i in categories]
+        cell_of_code = np.zeros(schema.spans[-1].stop if categories else 0, np.intp)
+        for index in categories:
+            own, common = cell_of_code[schema.spans[index]], sides[schema.categories[index].name]
+            own[:] = len(common)
+            own[list(common)] = range(len(common))
+
+        used = np.array([[names.index(f.name) for f in term.features] for term in terms]).T
+        strides = np.array([[len(term.sides[1]) + 1, 1] for term in terms]).T
+        widths = np.array([term.width for term in terms])
+        starts = np.append(ruler.starts, np.zeros(len(categories), np.intp))
+        origins = widths.cumsum() - widths - (starts[used] * strides).sum(axis=0)
+        down, across = strides * (used < len(numbers))  # a category has no next cell to lean to
+        corners = origins + np.array([0 * down, across, down, down + across])
+        of_numbers, of_categories, width = (
+            np.array(numbers, np.intp),
+            np.array(categories, np.intp),
+            int(widths.sum()),
+        )
+
+        def encode(columns: Columns) -> Coded:
+            cells, shares = ruler.locate(columns.numbers.take(of_numbers, axis=1), columns.tame)
+            if categories:
+                levels = cell_of_code.take(columns.codes.take(of_categories, axis=1))
+                cells = np.concatenate([cells, levels], axis=1)
+                shares = np.concatenate([shares, np.zeros(levels.shape)], axis=1)
+            cells = cells.take(used, axis=1)
+            codes = (cells[:, :1] * strides[0] + cells[:, 1:]) + corners
+            leans = shares.take(used, axis=1)[:, :, None] * _SIGNS + _ONES
+            values = leans[:, 0, :, None] * leans[:, 1, None]
+            return Coded(codes.reshape(-1, corners.size), width, values.reshape(-1, corners.size))
+
+        return encode
+
+    @property
+    def width(self) -> int:
+        return (len(self.sides[0]) + 1) * (len(self.sides[1]) + 1)
+
+    def grid(self) -> Sequence[Sequence[Any]]:
+        return self.sides
+
+    def contrasts(self) -> list[Contrast]:
+        rows, columns = map(_names, self.features, self.sides)
+        places = ((cell, *divmod(cell, len(columns))) for cell in self.shown)
+        return [Contrast(f"{rows[row]}:{columns[column]}", cell) for cell, row, column in places]
+
+
+def _names(feature: Feature, side: Sequence[Any]) -> list[str]:
+    if feature.kind == "number":
+        return [*(f"{point:.15g}" for point in side), MISSING_LEVEL]
+    levels = feature.coded_levels
+    return [*(levels[index] for index in side), OTHER_LEVEL]
