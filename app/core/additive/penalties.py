@@ -5,6 +5,7 @@ A ridge penalty λ says that a block's θ has the variance 1/λ. The update sets
 """
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,18 +14,34 @@ from app.core.additive.curvature import Curvature
 from app.core.additive.objective import Effects
 from app.core.arrays import Floats, Ints
 
-_UPDATES = 3
+_UPDATES = 2
 """For each Hessian. An update needs no pass over the rows."""
 _VARIANCES = (1e-6, 400.0)
 """The upper bound keeps the scores of separated classes finite."""
 _FREE = 1e-4
 """The intercept's penalty, which only keeps its block positive."""
-_PLAIN = [Shape.LINE, Shape.LEVELS, Shape.GAP]
+
+
+class Prior(NamedTuple):
+    """What is assumed of a shape's variance. The values are tuned on real tables."""
+
+    variance: float
+    """Where the search starts."""
+    weight: float
+    """How many degrees of freedom that counts for, when the shape's usual variance is learnt."""
+    borrowed: float
+    """How many the usual variance then counts for in each block. A line has at most one of its
+    own, too few to judge it alone."""
+
+
+_PLAIN, _WAVES, _PAIR = Prior(0.5, 1.0, 8.0), Prior(0.03, 0.3, 2.0), Prior(0.05, 0.0, 1.0)
+_PRIORS = np.array(
+    [_PLAIN if s <= Shape.GAP else _WAVES if s <= Shape.FAST else _PAIR for s in Shape]
+)
 
 
 def first_variances(shapes: Ints) -> Floats:
-    """Near a default fit, with slight curves."""
-    return np.where(np.isin(shapes, _PLAIN), 0.3, 0.05)
+    return _PRIORS[shapes, 0]
 
 
 def ridge_of(effects: Effects, variances: Floats, inflation: Floats) -> Floats:
@@ -45,9 +62,7 @@ def updated_variances(
     starts = 1 + effects.block_widths.cumsum() - effects.block_widths
     # In a quadratic model of the loss, this fixes the optimum under any other penalty.
     targets = [block.times(theta, ridge) for block in blocks]
-    # What blocks of the same shape show counts as much as so many degrees of freedom. A line has
-    # at most one of its own, too few to judge it alone.
-    borrowed = np.where(np.isin(shapes, _PLAIN), 4.0, 1.0)
+    assumed, weights, borrowed = _PRIORS[shapes].T
     theta, spreads = np.empty_like(theta), np.empty_like(theta)
     for _ in range(_UPDATES):
         for block, target in zip(blocks, targets, strict=True):
@@ -58,7 +73,8 @@ def updated_variances(
             )
         degrees = freedom * np.add.reduceat((1 - spreads * ridge).sum(axis=0), starts).clip(1e-9)
         squares = np.add.reduceat(np.square(theta).sum(axis=0), starts)
-        usual = np.bincount(shapes, squares)[shapes] / np.bincount(shapes, degrees)[shapes]
+        usual = np.bincount(shapes, squares)[shapes] + weights * assumed
+        usual /= np.bincount(shapes, degrees)[shapes] + weights
         variances = ((squares + borrowed * usual) / (degrees + borrowed)).clip(*_VARIANCES)
         ridge = ridge_of(effects, variances, inflation)
     return variances

@@ -72,7 +72,7 @@ def trial(
         np.array([np.bincount(cells, own, len(effect.basis)) for own in values])
         for values in (slopes, curvatures)
     )
-    block = own_block(effect, by_cell) - explained_by_sides(effect, by_cell, sides)
+    block = own_block(effect.basis, by_cell) - explained_by_sides(effect.basis, by_cell, sides)
     spreads, turn = np.linalg.eigh(block)
     scores = (pulls @ effect.basis)[:, None] @ turn
     found = gains(scores.ravel() ** 2, spreads.ravel().clip(0), _VARIANCES[:, None]).sum(axis=1)

@@ -20,9 +20,9 @@ from app.core.sources import InMemory, Source, in_threads
 
 _RANKS, _SIDES = (8, 64), (10, 48)
 """The fewest and the most waves of a curve, and cells of a pair's side. Both grow with the rows."""
-_JOINT_SHAPES = 700
-"""The joint block costs rows × shapes². Effects that do not fit in it get blocks of their own."""
-_TUNINGS = (4, 2, 2)
+_JOINT_SHAPES = 400
+"""The joint block costs rows × shapes². What does not fit in it gets a block for each column."""
+_TUNINGS = (3, 2, 1)
 """Hessians on which penalties are updated: at first, after each new set of pairs, and at last."""
 _ROUNDS = 4
 _PAIRS_PER_ROUND, _TRIED_PER_ROUND = 12, 30
@@ -73,6 +73,7 @@ class Search:
         self.theta = np.zeros((self.outputs, 1))
         logs = np.log(np.bincount(rows.labels, rows.weights, goal.classes) + 0.1)
         self.theta[:, 0] = logs[1] - logs[0] if self.outputs == 1 else logs - logs.mean()
+        self._joint = _joint_shares(own)
         self._use(own)
         self.variances = penalties.first_variances(self.effects.block_shapes)
 
@@ -128,11 +129,11 @@ class Search:
             )[None]
         return tables, coefficients[:, -1:]
 
-    def _use(self, effects: Sequence[Effect]) -> None:
+    def _use(self, effects: Sequence[Effect], unchanged: int = 0) -> None:
         self.effects = Effects(effects)
         self.sample = Block(design_of(self.cells, [e.basis.shape[0] for e in effects]), self.rows)
         self.theta = np.pad(self.theta, [(0, 0), (0, self.effects.width - self.theta.shape[1])])
-        self._measure()
+        self._measure(unchanged)
 
     def _derivatives(self) -> tuple[Floats, Floats]:
         """Of each row's weighted loss in its scores: the first and the second."""
@@ -141,28 +142,38 @@ class Search:
         sizes = np.abs(slopes)
         return slopes * self.rows.weights, sizes * (1 - sizes) * self.rows.weights
 
-    def _measure(self) -> None:
-        """Renew `blocks`, and `apart`, in which a pair has only what its sides cannot explain."""
-        members, shapes = self.effects.members, self.effects.shapes
-        curvatures, joint, room = self._derivatives()[1], [], _JOINT_SHAPES
-        for index, effect in enumerate(members[: len(self.axes)]):
-            if not sparse.issparse(effect.basis) and effect.basis.shape[1] <= room:
-                joint.append(index)
-                room -= effect.basis.shape[1]
-        places = np.r_[(0, *(shapes[index] for index in joint))]
-        values = joint_block(
-            [members[i] for i in joint], [self.cells[i] for i in joint], curvatures
-        )
-        self.blocks, self.apart = [Curvature(places, values)], [Curvature(places, values)]
+    def _measure(self, first: int = 0) -> None:
+        """Renew the blocks of the effects from `first` on. In `apart`, a pair has only what its
+        sides cannot explain."""
+        members, curvatures = self.effects.members, self._derivatives()[1]
+        joint = self._joint + [0] * (len(members) - len(self.axes))
+        if not first:
+            bases = [
+                (e.basis[:, :n], c) for e, c, n in zip(members, self.cells, joint, strict=True) if n
+            ]
+            places = [
+                np.arange(n) + span.start
+                for span, n in zip(self.effects.shapes, joint, strict=True)
+            ]
+            self.blocks = [
+                Curvature(np.concatenate([[0], *places]), joint_block(bases, curvatures))
+            ]
+            self.apart = list(self.blocks)
         by_cell = self.sample.design.transposed_times(curvatures)
-        for index in sorted(set(range(len(members))).difference(joint)):
-            effect, own = members[index], by_cell[:, self.effects.cells[index]]
-            values = own_block(effect, own)
-            self.blocks.append(Curvature(shapes[index], values))
-            if len(effect.columns) > 1:
-                sides = [self.side_bases[column] for column in effect.columns]
-                values = values - explained_by_sides(effect, own, sides)
-            self.apart.append(Curvature(shapes[index], values))
+        for index, effect in list(enumerate(members))[first:]:
+            if joint[index] < effect.basis.shape[1]:
+                own, span = by_cell[:, self.effects.cells[index]], self.effects.shapes[index]
+                block = Curvature(
+                    slice(span.start + joint[index], span.stop),
+                    own_block(effect.basis[:, joint[index] :], own),
+                )
+                self.blocks.append(block)
+                if len(effect.columns) > 1:
+                    sides = [self.side_bases[column] for column in effect.columns]
+                    block = block._replace(
+                        values=block.values - explained_by_sides(effect.basis, own, sides)
+                    )
+                self.apart.append(block)
 
     def _tune(self, times: int) -> None:
         for _ in range(times):
@@ -186,7 +197,8 @@ class Search:
         clear = [
             count
             for count, trial in enumerate(trials, 1)
-            if trial.gain > max(_LEAST_GAIN, math.log(_FALSE_PAIRS * candidates / (have + count) ** 1.5))
+            if trial.gain
+            > max(_LEAST_GAIN, math.log(_FALSE_PAIRS * candidates / (have + count) ** 1.5))
         ]
         added = []
         for gain, variance, (a, b) in trials[: max(clear, default=0)]:
@@ -196,7 +208,7 @@ class Search:
             self.cells.append(self._pair_cells(a, b))
             self.variances = np.append(self.variances, [variance] * len(added[-1].blocks))
         if added:
-            self._use([*members, *added])
+            self._use([*members, *added], len(members))
         return bool(added)
 
     def _trials(self) -> tuple[list[screening.Trial], int]:
@@ -274,3 +286,10 @@ class Search:
         members = self.effects.members
         own = [self.inflation[list(effect.columns)].min() for effect in members]
         return np.repeat(own, [len(effect.blocks) for effect in members])
+
+
+def _joint_shares(effects: Sequence[Effect]) -> list[int]:
+    """How many of each effect's first shapes the joint block has room for."""
+    widths = np.array([0 if sparse.issparse(e.basis) else e.basis.shape[1] for e in effects])
+    fitting = [n for n in range(widths.max() + 1) if np.minimum(widths, n).sum() <= _JOINT_SHAPES]
+    return list(np.minimum(widths, fitting[-1]).tolist())
