@@ -23,6 +23,8 @@ _CLASSES = 3
 _CLIP = 2.0
 """In standard deviations. It keeps a few outliers from deciding a test."""
 _MOST_NAMED = 4
+_TINY = 1e-4
+"""A variance that keeps a shape which is all but fitted from testing its rounding."""
 
 
 def flexibility_notes(model: Model, sample: Sequence[Block], counts: bool) -> list[Note]:
@@ -30,19 +32,26 @@ def flexibility_notes(model: Model, sample: Sequence[Block], counts: bool) -> li
     if not names:
         return []
     parts, residuals, weights = _sampled(model, sample)
+    if not counts:
+        weights = weights / weights.mean()
     sizes = np.sqrt(np.square(parts).mean(axis=0))
-    straight = (parts / (sizes + 1e-300)).astype(np.float32).clip(-_CLIP, _CLIP)
+    straight = (parts / (sizes + 1e-300)).astype(np.float32)
+    clipped, count = straight.clip(-_CLIP, _CLIP), len(model.schema.numbers)
     strongest = np.argsort(-sizes, kind="stable")[:_PAIRED]
-    sides, numbers = straight[:, strongest], straight[:, : len(model.schema.numbers)]
-    bends, curves, pairs = np.square(numbers), np.zeros(numbers.shape[1]), np.zeros(1)
-    bends -= bends.mean(axis=0)
+    sides, numbers = clipped[:, strongest], clipped[:, :count]
+    shapes = (numbers, np.square(numbers), numbers * np.square(numbers))
+    curves, pairs = np.zeros(count), np.zeros(1)
     for residual in residuals[np.argsort(-model.shares[-len(residuals) :])[:_CLASSES]]:
         pulls = (residual * weights).astype(np.float32)
         noise = (residual**2 * weights ** (1 if counts else 2)).astype(np.float32)
-        for shape in (bends, numbers, numbers * bends):
-            curves = np.maximum(curves, (pulls @ shape) ** 2 / (noise @ np.square(shape) + 1))
+        shares = noise / (noise.sum() + _TINY)
+        lines = straight[:, :count] - shares @ straight[:, :count]
+        spreads = shares @ np.square(lines) + _TINY
+        for shape in shapes:  # less what the intercept and the column's own line have fitted
+            rest = shape - shares @ shape - lines * (shares @ (shape * lines) / spreads)
+            curves = np.maximum(curves, (pulls @ rest) ** 2 / (noise @ np.square(rest) + _TINY))
         squares = np.square(sides)
-        products = ((sides.T * pulls) @ sides) ** 2 / ((squares.T * noise) @ squares + 1)
+        products = ((sides.T * pulls) @ sides) ** 2 / ((squares.T * noise) @ squares + _TINY)
         pairs = np.maximum(pairs, np.triu(products, 1))
     tests = (3 * len(curves) + pairs.size // 2 + 1) * min(len(residuals), _CLASSES)
     clear = special.chdtri(1, _FALSE_ALARMS / tests)

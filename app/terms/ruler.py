@@ -16,7 +16,7 @@ class Ruler:
         self._last = self.starts + sizes - 2
         self._points = np.array([point for own in points for point in (*own, np.inf)])
         self._lows, self._highs = self._points[self.starts], self._points[self._last]
-        self._steps = np.diff(self._points, append=0.0)
+        self._steps = np.diff(self._points, append=0.0)  # infinite from a column's last point
         self._columns = np.arange(len(points), dtype=float)
         # Complex numbers sort by their real part first, so one search serves all the columns.
         keys = self._columns.repeat(sizes).astype(complex)

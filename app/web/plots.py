@@ -4,6 +4,7 @@ import io
 import math
 import warnings
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 import matplotlib as mpl
@@ -15,39 +16,42 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, NullFormatter, PercentFormatter
 
 from app.core.loss import decide
-from app.errors import NotFoundError
-from app.model.fitted import Model
-from app.options import Label
+from app.errors import NotFoundError, listing, quote
+from app.model.effects import effects
+from app.registry.format import Stored
 from app.service.calls import Call, Context, Reply
-from app.tables.names import named
-from app.tables.schema.labels import label_text
+from app.tables.names import Header, named
 from app.tables.table import Table
+from app.web.effect_plots import draw_effect
+from app.web.style import BLUE, GREY, ORANGE, STYLE, label
 
-BLUE, ORANGE, GREY = "#2563a8", "#d9730d", "#8a919c"
 MOST_TERMS = 16
+MOST_PER_DRIVER = 3
 MOST_CLASSES = 40
-
-_STYLE: Any = {
-    "text.parse_math": False,
-    "svg.fonttype": "none",
-    "font.size": 10,
-    "font.sans-serif": ["DejaVu Sans", "Helvetica", "Arial"],
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.edgecolor": GREY,
-    "xtick.color": "#4b5563",
-    "ytick.color": "#4b5563",
-    "legend.frameon": False,
-}
 
 
 class Pictures:
-    def __init__(self, model: Model, report: Any, curves: Any) -> None:
-        self.model, self.report, self.plane = model, report, curves["plane"]
+    def __init__(self, stored: Stored, term: str | None) -> None:
+        report, curves = orjson.loads(stored.report), orjson.loads(stored.curves)
+        self.stored, self.term = stored, term
+        self.model, self.report, self.plane = stored.model, report, curves["plane"]
         self.curves = curves["validation"] or curves["train"]
         self.metrics = report["metrics"]["validation"] or report["metrics"]["train"]
-        self.classes = [_label(value, 18) for value in report["classes"]]
+        self.classes = [label(value, 18) for value in report["classes"]]
         self.binary = len(self.classes) == 2
+
+    @cached_property
+    def effects(self) -> dict[str, Any]:
+        return effects(self.model, self.stored.estimates.rows, self.report["drivers"])
+
+    def effect(self, axes: Axes) -> None:
+        """Without a term, the strongest."""
+        found = {effect["term"]: effect for effect in self.effects["effects"]}
+        names = Header(tuple(found))
+        if (index := names.find(self.term) if self.term else 0) is None or not found:
+            detail = f"The model has no effect {quote(self.term)}; it has {listing(names.names) or 'none'}."
+            raise NotFoundError("unknown_plot", detail)
+        draw_effect(axes, found[names.names[index]], self.classes[-len(self.model.coefficients) :])
 
     def loss(self, axes: Axes) -> None:
         history = self.report["training"]["history"]
@@ -72,28 +76,41 @@ class Pictures:
         axes.legend()
 
     def odds(self, axes: Axes) -> None:
-        """Numbers are shown per standard deviation, so that terms can be compared."""
+        """The strongest drivers first. Numbers count per standard deviation, to be compared."""
         deviations = {feature["name"]: feature["deviation"] for feature in self.report["features"]}
-        rows: list[tuple[Any, ...]] = []
+        ranks = {driver["term"]: rank for rank, driver in enumerate(self.report["drivers"] or ())}
+        common = {
+            (effect["term"], level): count
+            for effect in self.effects["effects"]
+            if effect["rows"] and len(effect["features"]) == 1
+            for level, count in zip(effect["values"], effect["rows"], strict=True)
+        }
+        by_driver: dict[str, list[tuple[Any, ...]]] = {}
         for term in self.report["coefficients"]:
-            if term["feature"] is not None and term["estimate"] is not None:
-                step = 1.0 if term["level"] else deviations[term["feature"]]
+            if (feature := term["feature"]) is not None and term["estimate"] is not None:
+                step = 1.0 if term["level"] else deviations[feature]
                 ends = [
                     math.log(end) * step if (end := term[f"odds_ratio_{side}"]) else math.nan
                     for side in ("low", "high")
                 ]
-                name = _label(term["term"], 26) + (
-                    "" if self.binary else f" → {_label(term['class'], 10)}"
+                name = label(term["term"], 26) + (
+                    "" if self.binary else f" → {label(term['class'], 10)}"
                 )
-                rows.append((term["estimate"] * step, *ends, name))
-        shown = sorted(sorted(rows, key=lambda row: -abs(row[0]))[:MOST_TERMS])
+                size = abs(term["estimate"] * step) * common.get((feature, term["level"]), 1)
+                by_driver.setdefault(feature, []).append(
+                    (size, term["estimate"] * step, *ends, name)
+                )
+        runs = sorted(by_driver.items(), key=lambda item: (ranks.get(item[0], 0), -max(item[1])[0]))
+        rows = [row[1:] for _, own in runs for row in own]
+        shown = [row[1:] for _, own in runs for row in sorted(own, reverse=True)[:MOST_PER_DRIVER]]
+        shown = shown[:MOST_TERMS][::-1]
         for place, (*logs, _) in enumerate(shown):
             ratio, low, high = np.exp(np.clip(logs, -30, 30))
             axes.plot([low, high], [place, place], color=GREY)
             axes.plot(ratio, place, "o", color=ORANGE if ratio > 1 else BLUE)
         axes.axvline(1, color=GREY, lw=0.8)
         against = "" if self.binary or self.model.one_vs_rest else f" against {self.classes[0]}"
-        part = f"; {len(shown)} largest of {len(rows):,}" if len(rows) > len(shown) else ""
+        part = f"; {len(shown)} of {len(rows):,}" if len(rows) > len(shown) else ""
         axes.set(
             xscale="log", xlabel=f"odds ratio{against}{part}", ylim=(-0.7, max(len(shown), 1) - 0.3)
         )
@@ -217,8 +234,8 @@ class Pictures:
                 label=f" {name}",
             )
         axes.set(
-            xlabel=_label(self.plane["features"][0], 40),
-            ylabel=_label(self.plane["features"][1], 40),
+            xlabel=label(self.plane["features"][0], 40),
+            ylabel=label(self.plane["features"][1], 40),
         )
         if len(counts) <= 8:
             _legend_above(axes)
@@ -226,11 +243,11 @@ class Pictures:
 
 def draw(context: Context, call: Call) -> Reply:
     stored = context.registry.read(call.extras["model"], int(call.extras["version"]))[2]
-    pictures = Pictures(stored.model, orjson.loads(stored.report), orjson.loads(stored.curves))
+    pictures = Pictures(stored, call.extras.get("term"))
     picture: Callable[[Axes], None] = getattr(pictures, call.extras["plot"])
     out = io.BytesIO()
     with (
-        mpl.rc_context(_STYLE),
+        mpl.rc_context(STYLE),
         warnings.catch_warnings(action="ignore"),
     ):  # glyphs are the browser's
         figure = Figure((5, 3.8), layout="constrained")
@@ -238,11 +255,6 @@ def draw(context: Context, call: Call) -> Reply:
         figure.savefig(out, format="svg", metadata={"Date": None})
     policy = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
     return Reply([out.getvalue()], "image/svg+xml", {"Content-Security-Policy": policy})
-
-
-def _label(value: Label, most: int) -> str:
-    text = "".join(c if c.isprintable() else " " for c in label_text(value))
-    return text if len(text) <= most else f"{text[: most // 2]}…{text[-(most // 2 - 1) :]}"
 
 
 def _unit_square(axes: Axes, x: str, y: str) -> None:
