@@ -9,12 +9,14 @@ import numpy as np
 
 from app.core.arrays import Floats
 from app.core.blocks import Block
-from app.core.design import Layout
+from app.core.design import Design, Layout
+from app.core.pieces import Dense
 from app.core.scaling import Scaling, learn_scaling
 from app.core.solvers.minimise import Solution, Watch
 from app.core.sources import Source
 from app.core.validation.splits import Splitter
 from app.errors import BadInputError
+from app.model.fitted import scores_of
 from app.options import TrainOptions
 from app.terms.terms import Terms
 
@@ -27,6 +29,25 @@ class Final(NamedTuple):
     averages: Floats
 
 
+class Scorer(NamedTuple):
+    """All of a fit that scoring a block needs, which is little enough to send to a cluster."""
+
+    coefficients: Floats
+    layout: Layout
+    terms: Terms | None = None
+    """Where they are other than those that the block's design has."""
+
+    def needed(self, block: Block) -> Block:
+        if self.terms is None:
+            return block._replace(columns=None)
+        return block._replace(design=Design(Dense.of(np.empty((block.size, 0)))))
+
+    def scores(self, block: Block) -> Floats:
+        if self.terms is None or block.columns is None:
+            return block.design.times(self.coefficients)
+        return scores_of(self.terms, self.coefficients, block.columns, self.layout)
+
+
 @dataclass(frozen=True)
 class Fit(ABC):
     scaling: Scaling
@@ -37,19 +58,11 @@ class Fit(ABC):
     """λ, where there is one for all coefficients."""
 
     @property
-    @abstractmethod
-    def layout(self) -> Layout: ...
-
-    @property
     def shares(self) -> Floats:
         return self.scaling.class_weights / self.scaling.weight
 
     @abstractmethod
-    def scorable(self, block: Block) -> Block:
-        """Without what `scores` does not read."""
-
-    @abstractmethod
-    def scores(self, block: Block) -> Floats: ...
+    def scorer(self) -> Scorer: ...
 
     @abstractmethod
     def final(self) -> Final: ...

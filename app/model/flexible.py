@@ -11,8 +11,7 @@ from app.core.additive.objective import design_of
 from app.core.additive.search import Goal, Search
 from app.core.arrays import Floats
 from app.core.blocks import Block, Columns, Rows
-from app.core.design import Design, Layout
-from app.core.pieces import Dense
+from app.core.design import Layout
 from app.core.scaling import Scaling
 from app.core.solvers.minimise import Watch, within
 from app.core.sources import Source, total
@@ -20,8 +19,7 @@ from app.core.validation.splits import Splitter
 from app.core.validation.units import number_rows, thinned
 from app.errors import BadInputError, TooLargeError, listing, quote
 from app.limits import MAX_FLEXIBLE_EFFECTS, MAX_PAIRS
-from app.model.fit import Final, Fit, reweighted, weigh
-from app.model.fitted import scores_of
+from app.model.fit import Final, Fit, Scorer, reweighted, weigh
 from app.options import TrainOptions, conflict
 from app.tables.names import Header
 from app.tables.schema.schema import Schema
@@ -51,12 +49,8 @@ class FlexibleFit(Fit):
     def layout(self) -> Layout:
         return self.terms.layout(self.scaling.layout.classes)
 
-    def scorable(self, block: Block) -> Block:
-        return block._replace(design=Design(Dense.of(np.empty((block.size, 0)))))
-
-    def scores(self, block: Block) -> Floats:
-        assert block.columns is not None
-        return scores_of(self.terms, self.coefficients, block.columns, self.layout)
+    def scorer(self) -> Scorer:
+        return Scorer(self.coefficients, self.layout, self.terms)
 
     def final(self) -> Final:
         sums = total(

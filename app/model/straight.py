@@ -20,7 +20,7 @@ from app.core.sources import Source
 from app.core.validation import tuning
 from app.core.validation.splits import Splitter
 from app.errors import BadInputError
-from app.model.fit import Final, Fit, weigh
+from app.model.fit import Final, Fit, Scorer, weigh
 from app.options import TrainOptions
 from app.terms.terms import Terms
 
@@ -42,10 +42,6 @@ class StraightFit(Fit):
     terms: Terms
     solved: list[Solved]
 
-    @property
-    def layout(self) -> Layout:
-        return self.scaling.layout
-
     @cached_property
     def coefficients(self) -> Floats:
         """Of the training design, in which a gap holds 0."""
@@ -53,11 +49,8 @@ class StraightFit(Fit):
         self.terms.complete(result, self.scaling.totals / self.scaling.weight)
         return result
 
-    def scorable(self, block: Block) -> Block:
-        return block._replace(columns=None)
-
-    def scores(self, block: Block) -> Floats:
-        return block.design.times(self.coefficients)
+    def scorer(self) -> Scorer:
+        return Scorer(self.coefficients, self.scaling.layout)
 
     def final(self) -> Final:
         scaling = self.scaling

@@ -69,12 +69,13 @@ def validate(recipe: Recipe, plan: Plan, judging: Judging, watch: Watch) -> Vali
 
 def tally_fit(blocks: Source[Block], fit: Fit, judging: Judging) -> Tally:
     """Of the held-out rows where there are such; otherwise of all."""
-    chunk_rows = max(8 * fit.layout.chunk_rows, 2 * fit.layout.classes)
+    scorer = fit.scorer()
+    chunk_rows = max(8 * scorer.layout.chunk_rows, 2 * scorer.layout.classes)
 
     def tally_block(block: Block) -> Tally:
         if (held := block.rows.held) is not None:
-            block = fit.scorable(block).carrying(weights=held).take(np.flatnonzero(held))
-        return total(tally(fit.scores(c), c.rows, judging) for c in block.chunks(chunk_rows))
+            block = scorer.needed(block).carrying(weights=held).take(np.flatnonzero(held))
+        return total(tally(scorer.scores(c), c.rows, judging) for c in block.chunks(chunk_rows))
 
     return blocks.sum(tally_block)
 

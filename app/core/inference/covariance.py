@@ -15,6 +15,7 @@ from app.core.blocks import Block
 from app.core.loss import cross_entropy
 from app.core.pieces import Coded
 from app.core.problem import Problem
+from app.core.scaling import Scaling
 from app.core.solvers.minimise import Watch, minimise
 from app.core.solvers.newton import QuasiNewton
 
@@ -41,21 +42,22 @@ def robust(problem: Problem, theta: Floats, root: Floats, counts: bool, watch: W
             problem = replace(problem, source=problem.source.map(_rows_as_groups))
             return robust(problem, theta, root, counts, watch)
         return Covariance(_jackknife(problem, theta, root, keys, watch), units - 1)
-    flat, chunk_rows = root.reshape(len(root), -1), _CHUNK_CELLS // theta.size + 1
+    scaling, flat = problem.scaling, root.reshape(len(root), -1)
+    chunk_rows = _CHUNK_CELLS // theta.size + 1
 
     def meat_of_rows(block: Block) -> Floats:
         meat = np.zeros((len(root), len(root)))
         for chunk in block.chunks(chunk_rows):
             if counts:
                 chunk = chunk.carrying(weights=np.sqrt(chunk.rows.weights))  # noqa: PLW2901
-            whitened = _scores(problem, theta, chunk, np.arange(chunk.size), chunk.size) @ flat.T
+            whitened = _scores(scaling, theta, chunk, np.arange(chunk.size), chunk.size) @ flat.T
             meat += whitened.T @ whitened
         return meat
 
     def sums_of_groups(block: Block) -> tuple[Ints, Floats]:
         assert block.rows.groups is not None
         own, units = np.unique(block.rows.groups, return_inverse=True)
-        return own, _scores(problem, theta, block, units, len(own)) @ flat.T
+        return own, _scores(scaling, theta, block, units, len(own)) @ flat.T
 
     if keys is None:
         meat = problem.source.sum(meat_of_rows)
@@ -77,9 +79,9 @@ def _rows_as_groups(block: Block) -> Block:
     return block.carrying(groups=block.seed * FEWEST_FOR_SANDWICH + np.arange(block.size))
 
 
-def _scores(problem: Problem, theta: Floats, block: Block, units: Ints, count: int) -> Floats:
+def _scores(scaling: Scaling, theta: Floats, block: Block, units: Ints, count: int) -> Floats:
     """(units, outputs × width): the gradient in θ of each unit's loss."""
-    design, scaling = block.design, problem.scaling
+    design = block.design
     slopes = cross_entropy(design.times(scaling.coefficients(theta)), block.rows.labels)[1]
     members = Coded(units.astype(np.int32)[:, None], count)
     outputs = []
