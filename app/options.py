@@ -57,9 +57,9 @@ class ReadOptions(Schema):
     header: bool | None = None
     """Whether the first row of a file holds names. Read from the file if not given."""
     sheet: Name | None = None
-    """The workbook's sheet. Needed only where several hold data."""
+    """The workbook's sheet. Needed only where several have the columns."""
     missing_values: Names = ()
-    """More markers for "missing", beside blank, NA, N/A, NaN, NULL, ? and #N/A."""
+    """More markers for "missing", beside blank, NA, ? and the like. column=marker is for one."""
     decimal: Literal["point", "comma"] | None = None
     """The decimal mark. Needed only where the file cannot tell, as with 1,234."""
     encoding: Name | None = None

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from app.core.arrays import Ints
+from app.core.arrays import Floats, Ints
 from app.model.fitted import Model, Scored, columns_of
 from app.tables.table import Table
 
@@ -30,8 +30,8 @@ def explain(
     moves = moves[rows, top]
     rests = scored.scores[outputs, rows[:, 0]] - bases - (moves * shown).sum(axis=1)
 
-    names = [feature.name for feature in model.schema.used]
-    values = model.schema.shown(table, scored.inputs)[rows, top]
+    names = [":".join(names) for names in model.terms.drivers]
+    values = _values(model, model.schema.shown(table, scored.inputs), top)
     reasons = [
         {"feature": names[index], "value": value, "contribution": move}
         for index, value, move in zip(
@@ -46,3 +46,16 @@ def explain(
             labels, bases.tolist(), spans, rests.tolist(), strict=True
         )
     ]
+
+
+def _values(model: Model, by_feature: Floats, drivers: Ints) -> Floats:
+    """What each row holds in the given drivers' columns. A pair has a list of two."""
+    rows, used = np.arange(len(drivers))[:, None], by_feature.shape[1]
+    if len(model.terms.drivers) == used:
+        return np.asarray(by_feature[rows, drivers])
+    places = {feature.name: index for index, feature in enumerate(model.schema.used)}
+    columns = [[places[name] for name in names] for names in model.terms.drivers]
+    values = by_feature[rows, np.minimum(drivers, used - 1)].astype(object)
+    for row, place in np.argwhere(drivers >= used).tolist():
+        values[row, place] = by_feature[row, columns[drivers[row, place]]].tolist()
+    return values

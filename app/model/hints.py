@@ -37,7 +37,7 @@ def flexibility_notes(model: Model, sample: Sequence[Block], counts: bool) -> li
     sizes = np.sqrt(np.square(parts).mean(axis=0))
     straight = (parts / (sizes + 1e-300)).astype(np.float32)
     clipped, count = straight.clip(-_CLIP, _CLIP), len(model.schema.numbers)
-    strongest = np.argsort(-sizes, kind="stable")[:_PAIRED]
+    strongest = np.sort(np.argsort(-sizes, kind="stable")[:_PAIRED])
     sides, numbers = clipped[:, strongest], clipped[:, :count]
     shapes = (numbers, np.square(numbers), numbers * np.square(numbers))
     curves, pairs = np.zeros(count), np.zeros(1)

@@ -49,7 +49,8 @@ class Pictures:
         found = {effect["term"]: effect for effect in self.effects["effects"]}
         names = Header(tuple(found))
         if (index := names.find(self.term) if self.term else 0) is None or not found:
-            detail = f"The model has no effect {quote(self.term)}; it has {listing(names.names) or 'none'}."
+            known = listing(names.names) or "none"
+            detail = f"The model has no effect {quote(self.term)}; it has {known}."
             raise NotFoundError("unknown_plot", detail)
         draw_effect(axes, found[names.names[index]], self.classes[-len(self.model.coefficients) :])
 

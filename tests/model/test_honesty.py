@@ -140,9 +140,9 @@ def test_evaluate_scores_any_version_on_fresh_rows(server):
 def test_evaluate_shows_an_unknown_label_beside_the_known_ones(server, real):
     server.train(real("adult.csv"), target="column_15")
     refused(
-        server.send("/models/default/evaluate", real("adult-test.csv")),
+        server.send("/models/default/evaluate", real("adult-test.csv").replace(b">50K.", b"rich")),
         "unknown_label",
-        "'<=50K.'",
+        "'rich'",
         "'>50K'",
     )
 

@@ -18,6 +18,8 @@ _UPDATES = 2
 """For each Hessian. An update needs no pass over the rows."""
 _VARIANCES = (1e-6, 400.0)
 """The upper bound keeps the scores of separated classes finite."""
+_SCANT = 25.0
+"""With more information, as from 100 balanced rows, what is assumed fades, so noise gets flat."""
 _FREE = 1e-4
 """The intercept's penalty, which only keeps its block positive."""
 
@@ -41,7 +43,7 @@ _PRIORS = np.array(
 
 
 def first_variances(shapes: Ints) -> Floats:
-    return _PRIORS[shapes, 0]
+    return _PRIORS[:, 0].take(shapes)
 
 
 def ridge_of(effects: Effects, variances: Floats, inflation: Floats) -> Floats:
@@ -56,13 +58,16 @@ def updated_variances(
     variances: Floats,
     inflation: Floats,
     freedom: float,
+    information: float,
 ) -> Floats:
-    """`theta` is the optimum under `variances`. `freedom` is the share of outputs that are free."""
+    """`theta` is the optimum under `variances`. `freedom` is the share of outputs that are free,
+    and `information` is Σ w·p·(1 - p) at the classes' shares."""
     shapes, ridge = effects.block_shapes, ridge_of(effects, variances, inflation)
     starts = 1 + effects.block_widths.cumsum() - effects.block_widths
     # In a quadratic model of the loss, this fixes the optimum under any other penalty.
     targets = [block.times(theta, ridge) for block in blocks]
     assumed, weights, borrowed = _PRIORS[shapes].T
+    weights = weights * min(_SCANT / information, 1.0) ** 2
     theta, spreads = np.empty_like(theta), np.empty_like(theta)
     for _ in range(_UPDATES):
         for block, target in zip(blocks, targets, strict=True):

@@ -71,7 +71,9 @@ class Search:
         own = [own_effect(column, axis, rank) for column, axis in enumerate(axes)]
         self.inflation = np.array([self._inflation(*pair) for pair in zip(own, cells, strict=True)])
         self.theta = np.zeros((self.outputs, 1))
-        logs = np.log(np.bincount(rows.labels, rows.weights, goal.classes) + 0.1)
+        by_class = np.bincount(rows.labels, rows.weights, goal.classes) + 0.1
+        shares, logs = by_class / by_class.sum(), np.log(by_class)
+        self.information = float(np.mean(by_class * (1 - shares)) / np.median(self.inflation))
         self.theta[:, 0] = logs[1] - logs[0] if self.outputs == 1 else logs - logs.mean()
         self._joint = _joint_shares(own)
         self._use(own)
@@ -186,6 +188,7 @@ class Search:
                 self.variances,
                 self._block_inflation(),
                 self.freedom,
+                self.information,
             )
 
     def _add_pairs(self) -> bool:

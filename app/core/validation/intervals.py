@@ -27,6 +27,7 @@ class Intervals(NamedTuple):
     roc_auc: Interval | None = None
 
 
+@np.errstate(over="ignore", invalid="ignore")
 def intervals(
     kept: Kept,
     ranked: Sequence[tuple[Ranking, Ints]],
@@ -44,7 +45,7 @@ def intervals(
     for index in defined:
         influences[2] += _auc_influence(*ranked[index], kept.truths[index]) / len(defined)
     variances, units = _variances(influences, kept, counts)
-    if units < 2:
+    if units < 2 or not np.isfinite(variances).all():  # scores of 1e150 have no spread to tell
         return Intervals()
     reach = widening * float(special.stdtrit(units - 1, 0.975))
     accuracy, loss, auc = estimates

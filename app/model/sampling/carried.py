@@ -57,14 +57,22 @@ def read_table(
     )
     markers, rows = table.schema.markers, table.counts.counts.total()
     if group is None:
-        candidates = [Group(header.names[j], j, False, markers) for j in sorted(subjects)]
+        candidates = [
+            Group(header.names[j], j, False, markers.of(header.names[j])) for j in sorted(subjects)
+        ]
         chosen = subject_among(candidates, table.rows, rows)
         table = _without_subject(table, chosen) if chosen else table
     else:
-        chosen = Group(header.names[group], group, True, markers)
+        chosen = Group(header.names[group], group, True, markers.of(header.names[group]))
     clock = None
     if time is not None:
-        clock = learn_clock(table.rows, header.names[time], time, markers, options.date_format)
+        clock = learn_clock(
+            table.rows,
+            header.names[time],
+            time,
+            markers.of(header.names[time]),
+            options.date_format,
+        )
     weighted = _has_weights(options) and any(table.rows.each(lambda own: (own.weights != 1).any()))
     kind = weight_kind(table, sorted(others), options) if weighted else options.weight_kind
     return table, Carried(table.classes, weighted, kind, chosen, clock)
