@@ -4,6 +4,7 @@ Each is written as `bare` leaves it: in lower case, and with no accents on Latin
 """
 
 import re
+from collections.abc import Sequence
 from functools import lru_cache
 
 from app.tables.cells import bare
@@ -16,7 +17,8 @@ def _set(words: str) -> frozenset[str]:
     return frozenset(map(bare, words.split()))
 
 
-def words_of(text: str) -> list[str]:
+@lru_cache(maxsize=64)  # several rules in turn ask about one name
+def words_of(text: str) -> Sequence[str]:
     """storeID, store_id and "Store ID" are all store and id; N° is no."""
     return _WORD.findall(bare(_CAMEL.sub(" ", text)).replace("°", "o"))
 
@@ -95,11 +97,10 @@ QUANTITY_WORDS = _set("""
     count total sum avg mean median lines length size age days years rate share score mg
     income population distance anzahl
 """)
-PER_WORDS = _set("n of per by in has is")
+PER_WORDS = _set("n of per by to in has is")
 """These two sets make a quantity of a name such as lines_of_code or zip_income."""
-DATE_WORDS = _set(
-    "date dt day month period yyyymm yymmdd datum monat fecha mes data mois дата 日期 年月"
-)
+DATE_WORDS = _set("date datum fecha дата 日期 日付 날짜")
+PERIOD_WORDS = _set("dt day month period yyyymm yymmdd monat mes data mois 年月")
 
 # Labels
 

@@ -59,6 +59,9 @@ def test_a_counter_in_any_place_and_order_or_begun_again(server, send):
         ("NO", COUNT**2),
         ("Obs", [3, 1, 4, 1, 5]),
         ("X", COUNT * 7),
+        ("Number", [*range(1, 25), *range(1, 9), *[1, 1, 2] * 9, 1]),
+        ("sales_to_date", 40_000 + COUNT),
+        ("sales_per_day", 40_000 + COUNT),
         ("uv_index", [1, 2, 3]),
         ("lines_of_code", CODES),
         ("zip_income", CODES),
@@ -242,3 +245,13 @@ def test_a_percent_sign_is_read_only_where_it_has_one_meaning(server):
     refused(server.send("/predict", [["30%", 10, "team", 0.3, 1]]), "ambiguous_number", "'30%'")
     mixed = frame.assign(growth=["30%", *COUNT[1:].tolist()])
     refused(server.send("/train", records(mixed), target="renewed"), "ambiguous_number", "Row 1,")
+
+
+def test_a_spreadsheets_day_numbers_are_dates_under_such_a_name(server):
+    assert kind_of(server, "Date joined", 45_000 + 7 * COUNT) == "unused"
+
+
+def test_a_closing_full_stop_makes_no_level(server):
+    dotted = CLEAN.assign(plan=[*(CLEAN.plan[:9] + "."), *CLEAN.plan[9:]])
+    assert_clean(server, records(dotted))
+    assert server.predict(records(dotted)) == server.predict(records(CLEAN))

@@ -60,6 +60,8 @@ _COMPACT_DATES = [
     (re.compile(rf"\d\d{_M}{_D}"), math.inf),
 ]
 """Each with how many different values must fit it to rule out chance, unless the name helps."""
+SERIAL_DAYS = range(20_000, 60_000)
+"""A spreadsheet counts days from 1900; these run from 1954 to 2064."""
 _NO_DATE = (0, 99991231, 99999999)
 _LOWEST_COMPACT = 100_000
 _TIME_ALONE = re.compile(_TIME)

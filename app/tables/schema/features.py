@@ -7,7 +7,13 @@ from app.tables.markers import Markers
 from app.tables.numbers import readings
 from app.tables.schema.feature import OTHER_LEVEL, Feature
 from app.tables.schema.kinds import Verdict
-from app.tables.schema.levels import are_truths, is_gap, markers_as_levels, merge_spellings
+from app.tables.schema.levels import (
+    are_truths,
+    is_gap,
+    markers_as_levels,
+    merge_full_stops,
+    merge_spellings,
+)
 from app.tables.schema.survey import Survey
 from app.tables.schema.values import MAX_LEVELS, Values
 
@@ -52,6 +58,7 @@ def category_feature(
     spared = markers_as_levels(values.counts, markers)
     present = {cell: n for cell, n in values.counts.items() if not is_gap(cell, markers, spared)}
     counts = merge_spellings(present, case_sensitive, name)
+    counts = counts if case_sensitive else merge_full_stops(counts)
     gaps = len(present) < len(values.counts)
     if len(counts) + gaps < 2:
         return _CONSTANT if counts else _EMPTY

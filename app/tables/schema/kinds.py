@@ -7,14 +7,15 @@ import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
-from app.tables.cells import Cell, spelling
+from app.tables.cells import Cell, fold, spelling
 from app.tables.markers import Markers
 from app.tables.names import Header
 from app.tables.numbers import has_leading_zeros, is_number
 from app.tables.schema import naming
-from app.tables.schema.dates import are_compact_dates, is_date_or_time
+from app.tables.schema.dates import SERIAL_DAYS, are_compact_dates, is_date_or_time
 from app.tables.schema.feature import Kind
 from app.tables.schema.values import MAX_LEVELS, Values
 
@@ -38,6 +39,9 @@ _SENTENCE_WORDS, _SENTENCE_SHARE = 5, 0.1
 """Free text has more words than this in a cell, and as many different cells as this to a row."""
 _COUNTER_SPREAD = 2
 """A row counter spans at most this many times the rows, as when some rows were taken out."""
+_LOST_SHARE, _SECTION_RATIO = 0.05, 5
+"""A counter that begins again may have lost this share of its rows, and its sections have this many
+times more rows than there are sections. A count of things has far more 1s than that."""
 
 
 class Verdict(NamedTuple):
@@ -92,16 +96,8 @@ class Evidence:
 
 def worth_listing(header: Header, position: int) -> bool:
     """Whether a column of plain numbers may be something else, going by its name."""
-    name = header.names[position]
-    tests = (
-        naming.is_counter,
-        naming.may_be_counter,
-        naming.is_r_default,
-        naming.is_code,
-        naming.is_key,
-    )
     marked = position in header.blanks or position in header.codes
-    return marked or name == "V1" or any(test(name) for test in tests)
+    return marked or naming.suggests_anything(header.names[position])
 
 
 def judge_columns(
@@ -142,6 +138,11 @@ def _compact_dates(column: Evidence) -> Verdict | None:
     return _DATES if dated and are_compact_dates(column.wholes, hinted) else None
 
 
+def _serial_dates(column: Evidence) -> Verdict | None:
+    wholes = column.wholes if naming.is_date_alone(column.name) else []
+    return _DATES if wholes and wholes[0] in SERIAL_DAYS and wholes[-1] in SERIAL_DAYS else None
+
+
 def _row_counter(column: Evidence) -> Verdict | None:
     if not column.wholes or column.padded:
         return None
@@ -157,9 +158,15 @@ def _row_counter(column: Evidence) -> Verdict | None:
 def _counts_again(column: Evidence) -> bool:
     """Whether it is 1, 2, 3, … several times over, as in exports pasted end to end."""
     wholes = column.wholes
+    if (
+        wholes[0] not in (0, 1)
+        or len(wholes) < _FEW
+        or wholes[-1] > (1 + _LOST_SHARE) * len(wholes)
+    ):
+        return False
     counts = [column.counts[str(value)] for value in wholes]
-    unbroken = wholes[0] in (0, 1) and wholes[-1] - wholes[0] == len(wholes) - 1
-    return unbroken and len(wholes) >= _FEW and counts == sorted(counts, reverse=True)
+    rises = sum(later > earlier for earlier, later in pairwise(counts))
+    return rises <= _LOST_SHARE * len(wholes) and _SECTION_RATIO * max(counts) <= len(wholes)
 
 
 def _numbers(column: Evidence) -> Verdict | None:
@@ -232,6 +239,7 @@ def _category(column: Evidence) -> Verdict:
 _RULES: tuple[Callable[[Evidence], Verdict | None], ...] = (
     _empty,
     _compact_dates,
+    _serial_dates,
     _row_counter,
     _numbers,
     _dates,
@@ -245,7 +253,8 @@ _RULES: tuple[Callable[[Evidence], Verdict | None], ...] = (
 
 def _text(cell: Cell) -> str:
     """One spelling for 3 and "3", since a column may hold either in different tables."""
-    return f"{cell:.0f}" if isinstance(cell, float) and cell.is_integer() else spelling(cell)
+    text = f"{cell:.0f}" if isinstance(cell, float) and cell.is_integer() else spelling(cell)
+    return fold(text) if text.isdecimal() else text
 
 
 def _are_whole(texts: Iterable[str]) -> bool:

@@ -158,6 +158,7 @@ class _Learner:
             column_markers=self.column_markers,
             dot_is_gap=self.dot_is_gap,
             decimal_marks=(self.notation.shown, self.notation.usual),
+            drops_full_stops=not self.options.case_sensitive,
             refuses_strays=True,
             seconds=True,
         )
@@ -204,7 +205,8 @@ class _Learner:
     def _judge(self) -> None:
         found, told = self.found, self.roles.told
         partly = [j for j, values in found.values.items() if values.rows < found.rows]
-        dated = [j for j in self.columns if j not in told and may_end_compact_dates(found.high[j])]
+        highs = found.high.tolist()
+        dated = [j for j in self.columns if j not in told and may_end_compact_dates(highs[j])]
         if partly or dated:
             self.listed |= dict.fromkeys(partly + dated, SAMPLED_VALUES)
             self._survey()

@@ -68,6 +68,16 @@ def merge_spellings(
     return merged
 
 
+def merge_full_stops(counts: Counter[str]) -> Counter[str]:
+    """A level such as "male." joins "male", where the column has both."""
+    plain, merged = {fold(level): level for level in counts}, counts.copy()
+    for level in counts:
+        stem = fold(level).removesuffix(".")
+        if level.endswith(".") and stem in plain and not stem.endswith("."):
+            merged[plain[stem]] += merged.pop(level)
+    return merged
+
+
 class Vocabulary:
     """Finds a level's index, however a cell spells it."""
 

@@ -59,6 +59,8 @@ class Schema:
     dot_is_gap: bool = False
     decimal_marks: tuple[Mark | None, Mark | None] | None = None
     """The one that training's cells showed, and the usual one in its format."""
+    drops_full_stops: bool = False
+    """Whether a cell such as "male." is the level "male"."""
     refuses_strays: bool = False
     """Whether a repeated header or a row of totals is refused, rather than scored."""
     seconds: bool = False
@@ -185,7 +187,7 @@ class Schema:
     @cached_property
     def _lookups(self) -> list["_Lookup"]:
         return [
-            _Lookup(feature, span, self.case_sensitive)
+            _Lookup(feature, span, self.case_sensitive, self.drops_full_stops)
             for feature, span in zip(self.categories, self.spans, strict=True)
         ]
 
@@ -253,13 +255,16 @@ class Schema:
 class _Lookup:
     """From one category's cells to its codes."""
 
-    def __init__(self, feature: Feature, span: slice, case_sensitive: bool) -> None:
+    def __init__(
+        self, feature: Feature, span: slice, case_sensitive: bool, drops_full_stops: bool
+    ) -> None:
         own = [(level, span.start + index) for index, level in enumerate(feature.levels)]
         self.other: int = span.start + len(own)
         self.unseen: int = span.stop - 1
         self.missing: int = self.unseen - feature.gaps
         pooled = [(level, self.other) for level in feature.pooled]
         self.vocabulary = Vocabulary(own + pooled, case_sensitive)
+        self.drops_full_stops = drops_full_stops
         self.name, self.exact = feature.name, self.vocabulary.exact
         self.truths = {truth(level): code for level, code in own} if feature.binary else {}
 
@@ -271,6 +276,8 @@ class _Lookup:
         is_level = code is not None and text in LIKE_MARKERS and fold(text) not in markers.own
         if markers.hide(cell) and not is_level:
             return self.missing
+        if code is None and self.drops_full_stops and text.endswith("."):
+            code = self.vocabulary.find(text[:-1])
         if code is None and self.truths:
             code = self.truths.get(truth(cell))
         return self.unseen if code is None else code

@@ -10,6 +10,7 @@ from app.errors import BadInputError
 from app.tables.cells import MISSING, Cell, fold
 from app.tables.names import loose
 from app.tables.numbers import is_number
+from app.tables.readers.titles import TITLE_ROWS
 from app.tables.schema.grid import Grid
 from app.tables.schema.totals import total_rows
 from app.tables.table import Table
@@ -23,8 +24,6 @@ DESCRIPTIONS: dict[Stray, str] = {
     "questions": "text that describes the columns",
     "totals": "a summary of other rows",
 }
-_TITLE_ROWS = 5
-"""The most rows that a title above a repeated header is taken to have."""
 _QUESTION_ROWS = 3
 """Below a header. Qualtrics writes two."""
 _FEWEST_ROWS = 8
@@ -118,9 +117,9 @@ def _lone_words(grid: Grid) -> list[int]:
 
 def _titles_above(grid: Grid, headers: list[int]) -> Iterator[int]:
     """Sparse rows such as "Region:, South", which begin with a word of their own."""
-    above = np.array([r for h in headers for r in range(max(h - _TITLE_ROWS, 0), h)], np.intp)
+    above = np.array([r for h in headers for r in range(max(h - TITLE_ROWS, 0), h)], np.intp)
     for header in headers:
-        for row in range(header - 1, max(header - _TITLE_ROWS, 0) - 1, -1):
+        for row in range(header - 1, max(header - TITLE_ROWS, 0) - 1, -1):
             cells = grid.filled(row)
             first = min(cells, default=0)
             sparse = 2 * len(cells) <= len(grid.columns) and grid.columns[-1] not in cells
