@@ -15,6 +15,8 @@ from app.tables.table import Table
 
 _TAME = 1e140
 """Squares of numbers up to this size can be summed without overflow."""
+_FEW_ROWS = 200
+"""Up to here, comparing every number costs less than finding each column's ends."""
 
 
 class Range:
@@ -29,9 +31,15 @@ class Range:
             self.low, self.high = low - width, high + width
         self._tame_low, self._tame_high = np.maximum(self.low, -_TAME), np.minimum(self.high, _TAME)
 
+        self.tame_in_training = not any(f.gaps for f in features) and self.holds(
+            np.array([low, high])
+        )
+
     def holds(self, numbers: Floats) -> bool:
         """Whether none is far outside, a gap, or too large to be tame."""
-        inside = (numbers >= self._tame_low) & (numbers <= self._tame_high)
+        few = len(numbers) <= _FEW_ROWS
+        low, high = (numbers, numbers) if few else (numbers.min(axis=0), numbers.max(axis=0))
+        inside = (low >= self._tame_low) & (high <= self._tame_high)
         return bool(np.count_nonzero(inside) == inside.size)
 
     def count_outside(self, numbers: Floats) -> Ints:

@@ -153,7 +153,8 @@ class Schema:
                 table if training else table.after(self.notation), self.numbers, places.numbers
             )
         numbers = spelt.numbers(places.selector, markers, self._number_names)
-        if not (tame := self._range.holds(numbers)):
+        tame = self._range.tame_in_training if training else self._range.holds(numbers)
+        if not tame and not training:  # training's survey has done so
             refuse_infinity(table, numbers, places.numbers)
         codes, unseen = _NO_CODES.reshape(0, len(numbers)), set[int]()
         if places.categories:

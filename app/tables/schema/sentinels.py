@@ -57,11 +57,16 @@ def guess_markers(
 
 
 def _occurrences(numbers: Floats) -> _Occurrences:
-    is_sentinel = np.isin(numbers, SENTINELS)
-    pairs = zip(np.nonzero(is_sentinel)[1].tolist(), numbers[is_sentinel].tolist(), strict=True)
-    others = np.where(is_sentinel, np.nan, numbers)
-    low, high = np.fmin.reduce(others, initial=np.inf), np.fmax.reduce(others, initial=-np.inf)
-    return _Occurrences(Counter(pairs), low, high)
+    counts: Counter[tuple[int, float]] = Counter()
+    low, high = np.empty((2, numbers.shape[1]))
+    for index, column in enumerate(numbers.T):
+        values, times = np.unique(column, return_counts=True)
+        is_sentinel = np.isin(values, SENTINELS)
+        pairs = zip(values[is_sentinel].tolist(), times[is_sentinel].tolist(), strict=True)
+        counts.update({(index, value): count for value, count in pairs})
+        low[index] = np.fmin.reduce(values[~is_sentinel], initial=np.inf)
+        high[index] = np.fmax.reduce(values[~is_sentinel], initial=-np.inf)
+    return _Occurrences(counts, low, high)
 
 
 def _markers_among(counts: Mapping[float, int], low: float, high: float) -> list[float]:

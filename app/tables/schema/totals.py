@@ -66,7 +66,7 @@ def _probes(grid: Grid) -> Iterator[Floats]:
     """Columns of numbers, with 0 for a gap, that a total in the last row would be in."""
     cells = grid.table.cells
     for column in (cells[:, j] for j in grid.number_columns if abs(cells[-1, j]) > 0):
-        yield np.nan_to_num(column) if np.isnan(column.min()) else column
+        yield np.where(gaps, 0, column) if (gaps := np.isnan(column)).any() else column
 
 
 def _outstanding_rows(column: Floats, continued: bool) -> Iterator[int]:
