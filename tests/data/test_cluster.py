@@ -58,7 +58,7 @@ def test_a_worker_with_another_release_fails_the_job_by_name(folder, tmp_path):
         refused(response, "cluster_mismatch", "0.0.7", __version__, "tcp://", status=503)
 
 
-def test_one_large_csv_is_several_tasks(tmp_path):
+def test_one_large_csv_is_several_tasks_whose_size_dask_knows(tmp_path):
     row = "0.25," * 19 + "{},{}\n"
     rows = "".join(row.format(n % 7, n % 2) for n in range(1_000))
     head = ",".join(f"x{n}" for n in range(20)) + ",y\n"
@@ -73,6 +73,8 @@ def test_one_large_csv_is_several_tasks(tmp_path):
         wait_for(lambda: reader.job(key)["progress"] > 0)
 
         def parts(dask_scheduler):
-            return sum(not task.dependencies for task in dask_scheduler.tasks.values())
+            return [task.nbytes for task in dask_scheduler.tasks.values() if not task.dependencies]
 
-        assert client.run_on_scheduler(parts) == 2
+        sizes = client.run_on_scheduler(parts)
+    assert sum(sizes) > 700_000 * 2 * 8
+    assert len(sizes) == 2
