@@ -55,7 +55,7 @@ def _values(model: Model, by_feature: Floats, drivers: Ints) -> Floats:
         return np.asarray(by_feature[rows, drivers])
     places = {feature.name: index for index, feature in enumerate(model.schema.used)}
     columns = [[places[name] for name in names] for names in model.terms.drivers]
-    values = by_feature[rows, np.minimum(drivers, used - 1)].astype(object)
+    values: Floats = by_feature[rows, np.minimum(drivers, used - 1)].astype(object)
     for row, place in np.argwhere(drivers >= used).tolist():
         values[row, place] = by_feature[row, columns[drivers[row, place]]].tolist()
     return values
