@@ -255,3 +255,8 @@ def test_a_closing_full_stop_makes_no_level(server):
     dotted = CLEAN.assign(plan=[*(CLEAN.plan[:9] + "."), *CLEAN.plan[9:]])
     assert_clean(server, records(dotted))
     assert server.predict(records(dotted)) == server.predict(records(CLEAN))
+
+
+def test_codes_are_levels_until_nearly_all_differ(server):
+    assert kind_of(server, "store_id", 100 + COUNT % 45) == "category"
+    assert kind_of(server, "store_id", 100 + COUNT % 58) == "unused"

@@ -265,3 +265,12 @@ def test_a_workbook_of_one_sheet_has_no_such_notes(server):
     model = server.train(book(), target="renewed")
     assert {"chosen_sheet", "stray_cells"}.isdisjoint(notes(model))
     assert kinds(model) == {"age": "number", "spend": "number", "plan": "category"}
+
+
+def test_one_column_of_two_words_is_not_split(server):
+    server.train([["New York"], ["San Jose"]] * 3, [0, 1] * 3)
+    assert server.predict("San Jose\nNew York\nSan Jose\n", header=False)["predictions"] == [
+        1,
+        0,
+        1,
+    ]

@@ -37,6 +37,8 @@ EXPORTS = {
     ],
     "section title": [*NORTH, ["Southern stores", None, None, None], HEADER, *SOUTH],
     "title of two cells": [*NORTH, ["Region:", "South", None, None], HEADER, *SOUTH],
+    "a title among the labels": [*NORTH, [None, None, None, "South"], *SOUTH],
+    "questions that repeat a name": [[*QUESTIONS[:3], "renewed"], *BODY],
     "Qualtrics": [QUESTIONS, IMPORT_IDS, *BODY],
     "Qualtrics twice": [QUESTIONS, IMPORT_IDS, *NORTH, HEADER, QUESTIONS, IMPORT_IDS, *SOUTH],
     "SurveyMonkey": [["Open-Ended Response"] * 2 + ["Response"] * 2, *BODY],
@@ -172,3 +174,11 @@ def test_new_levels_and_gaps_are_scored_in_any_row(server):
     odd = {"age": None, "spend": None, "plan": "gold"}
     batch = server.probabilities([odd, *records(CLEAN[list(kinds(model))]), odd])
     np.testing.assert_allclose(batch[[0, -1]], server.probabilities([odd, odd]))
+
+
+def test_a_name_with_such_a_word_in_it_is_scored(server):
+    assert_clean(server, records(CLEAN))
+    rows = [{"name": f"Shop {n}", "age": None, "spend": 20 + n, "plan": "team"} for n in range(9)]
+    last = {"name": "Total Gym", "age": 30, "spend": 50, "plan": "plus"}
+    for count in (2, 9):
+        assert len(server.predict([*rows[:count], last])["predictions"]) == count + 1

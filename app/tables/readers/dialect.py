@@ -13,7 +13,7 @@ import chardet
 from app.errors import BadInputError, quote
 from app.limits import MB
 from app.tables.cells import is_plain
-from app.tables.names import loose
+from app.tables.names import is_positional, loose
 from app.tables.numbers import Mark, Notation, evident_mark, is_number
 from app.tables.readers.header import usual_width
 from app.tables.readers.opened import File
@@ -95,9 +95,25 @@ def find_separator(lines: list[str], expected: Collection[str]) -> str:
         return "\t"
     fits = {separator: _fit(lines, separator) for separator in SEPARATORS}
     best = max(fits, key=lambda separator: fits[separator])
-    if fits[best] < 1 and _is_split_by_spaces(lines, fits[best]):
+    if (
+        fits[best] < 1
+        and not _is_one_column_of_words(lines, expected)
+        and _is_split_by_spaces(lines, fits[best])
+    ):
         return SPACES
     return best if fits[best] else ","
+
+
+def _is_one_column_of_words(lines: list[str], expected: Collection[str]) -> bool:
+    """As with New York and San Jose, for a caller who may have sent one column alone."""
+    if len(expected) != 1:
+        return False
+    name, cells = (
+        loose(*expected),
+        [cell for line in lines for cell in line.replace('"', "").split()],
+    )
+    later = is_positional(*expected) and name != "column1"
+    return not later and not any(is_number(cell) or loose(cell) == name for cell in cells)
 
 
 def _is_split_by_spaces(lines: list[str], rival: float) -> bool:

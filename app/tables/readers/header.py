@@ -53,8 +53,7 @@ def find_header(rows: Sequence[Row], expected: Collection[str], options: ReadOpt
             if len(naming) == 1
             else _by_contents(filled, full, expected, options.header or bool(naming))
         )
-        between = filled[naming[0] + 1 : found] if naming else []
-        if naming and (found not in naming or any(is_number(c) for row in between for c in row)):
+        if naming and (found not in naming or _first_is_header(filled, naming[0], found)):
             found = naming[0]
     notes: list[Note] = []
     if found is None:
@@ -111,6 +110,15 @@ def _by_contents(
         return None
     recurring = sum(any(row[j : j + 1] == [cell] for row in later) for j, cell in enumerate(first))
     return full[0] if len(rows) == 1 or 2 * recurring < len(first) else None
+
+
+def _first_is_header(rows: Sequence[Row], first: int, later: int | None) -> bool:
+    """Of two rows with the names, whether the first is the header, and no title. It is if data lie
+    between them, or if the later one has a survey's questions."""
+    if later is None or any(is_number(cell) for row in rows[first + 1 : later] for cell in row):
+        return True
+    asks = [any(map(SURVEY_CELL.fullmatch, rows[index])) for index in (first, later)]
+    return asks == [False, True]
 
 
 def _is_survey_row(row: Row) -> bool:

@@ -75,7 +75,9 @@ class Grid:
     def is_ordinary(self, row: int, position: int) -> bool:
         """Whether the cell of a text column is a level, or blank where most are."""
         count = self.counts(position)[int(self.table.cells[row, position])]
-        return bool(2 * count > self.rows if self.cell(row, position) is None else count > 1)
+        if (cell := self.cell(row, position)) is None:
+            return bool(2 * count > self.rows)
+        return bool(count > 1) or self.is_level(position, cell)
 
     def amounts(self) -> Floats:
         """(rows, columns of numbers), with NaN for whatever is no number."""

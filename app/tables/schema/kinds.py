@@ -33,6 +33,8 @@ _STRAY_SHARE, _STRAY_SHARE_OF_CODES = 0.05, 0.01
 """Words in fewer rows than this are slips among numbers. Among a few codes they must be rarer."""
 _DISTINCT_SHARE, _DISTINCT_SHARE_OF_ID = 0.7, 0.5
 """With more levels than this to a row, most are seen once, and nothing can be learnt of them."""
+_DISTINCT_SHARE_OF_CODES = 0.9
+"""Zip codes and store numbers are meant as levels, though a small table repeats few of them."""
 _FEWEST_DISTINCT, _FEWEST_DISTINCT_OF_ID = 8, 3
 """In fewer rows, values that all differ may do so by chance."""
 _SENTENCE_WORDS, _SENTENCE_SHARE = 5, 0.1
@@ -211,6 +213,8 @@ def _identifiers(column: Evidence) -> Verdict | None:
     fewest, share = _FEWEST_DISTINCT, _DISTINCT_SHARE
     if column.named_like_an_id:
         fewest, share = _FEWEST_DISTINCT_OF_ID, _DISTINCT_SHARE_OF_ID
+    if column.wholes or all(map(_is_masked, column.counts)):
+        share = _DISTINCT_SHARE_OF_CODES
     distinct, present = column.distinct, column.present
     if distinct == present >= fewest or distinct > max(_FEW, share * present):
         return Verdict(

@@ -84,7 +84,7 @@ def labelled(
 ) -> Labelled:
     """`target` and `weight` are positions, where those were not sent beside the rows."""
     # A row that was sent with its own label is meant as data.
-    strays = {} if target is None or not table.rows else find_strays(table)
+    strays = {} if target is None or not table.rows else find_strays(table, target)
     if strays:
         table = table.take(np.delete(np.arange(table.rows), list(strays)))
     owner, position = (table.labels, 0) if target is None else (table, target)

@@ -30,11 +30,13 @@ _FEWEST_ROWS = 8
 """In a smaller table, a first row that shares no level with the others is not remarkable."""
 
 
-def find_strays(table: Table) -> dict[int, Stray]:
+def find_strays(table: Table, target: int | None = None) -> dict[int, Stray]:
     """In labelled rows, by their index."""
     grid = Grid(table, lambda _position, _cell: False)
     headers = _repeated_headers(grid)
-    found: dict[int, Stray] = dict.fromkeys(_lone_words(grid), "title")
+    found: dict[int, Stray] = {
+        row: "title" for j in {0, target or 0} for row in _lone_words(grid, j)
+    }
     found |= dict.fromkeys(_titles_above(grid, headers), "title")
     found |= dict.fromkeys(_question_rows(grid, headers, by_levels=True), "questions")
     found |= dict.fromkeys(total_rows(grid), "totals")
@@ -101,18 +103,19 @@ def _unless_levels(grid: Grid, rows: Ints, columns: list[int]) -> list[int]:
     return list(rows.tolist())
 
 
-def _lone_words(grid: Grid) -> list[int]:
-    """Rows with only their first cell filled, with words that no other kind of row has there."""
-    if 0 not in grid.text_columns or len(grid.columns) < 2:
+def _lone_words(grid: Grid, position: int) -> list[int]:
+    """Rows with only this cell filled, with words that no other kind of row has there."""
+    others = [j for j in grid.columns if j != position]
+    if position not in grid.text_columns or not others:
         return []
-    rows = np.flatnonzero(grid.blanks(slice(None), grid.columns[-1]))
-    for j in grid.columns[1:-1]:
+    rows = np.flatnonzero(grid.blanks(slice(None), others[0]))
+    for j in others[1:]:
         rows = rows[grid.blanks(rows, j)] if len(rows) else rows
     if not len(rows):
         return []
-    codes, counts = grid.table.cells[rows, 0].astype(np.intp), grid.counts(0)
+    codes, counts = grid.table.cells[rows, position].astype(np.intp), grid.counts(position)
     only_there = np.bincount(codes, minlength=len(counts)) == counts
-    return [row for row in rows[only_there[codes]].tolist() if _is_word(grid.cell(row, 0))]
+    return [row for row in rows[only_there[codes]].tolist() if _is_word(grid.cell(row, position))]
 
 
 def _titles_above(grid: Grid, headers: list[int]) -> Iterator[int]:

@@ -14,6 +14,8 @@ _TOLERANCE, _TOLERANCE_OF_MEAN = 1e-3, 1e-2
 """A total of rounded amounts is right to this share, and a mean is shown with few digits."""
 _FEWEST_TERMS, _FEWEST_TERMS_WITH_WORD = 5, 2
 """Values other than 0 in a sum. With fewer, a row could equal it by chance."""
+_FEWEST_TERMS_OF_ONE = 10
+"""Rows, where the sum in a single column is all there is to go by."""
 _LONG_RUN = 100
 """Rows. No ordinary one is as large as so many others together, in most of its columns."""
 _FOOTER_ROWS = 5
@@ -131,11 +133,15 @@ class _Sums:
             for j in self.grid.text_columns
             if self.grid.holds_levels(j)
         )
-        return self._is_most(row, sums) and (sums > 1 or odd)
+        return self._is_most(row, sums) and (
+            sums > 1 or (odd and len(terms) >= _FEWEST_TERMS_OF_ONE)
+        )
 
     def is_beyond_all(self, row: int) -> bool:
-        others = np.fmax.reduce(np.delete(self.amounts, row, axis=0))
-        return self._is_most(row, np.count_nonzero(self.amounts[row] > others))
+        """Whether most of its numbers are over twice the largest in any other row."""
+        others = 2 * np.fmax.reduce(np.abs(np.delete(self.amounts, row, axis=0)))
+        beyond = np.count_nonzero(self.amounts[row] > others)
+        return self.grid.rows > _FEWEST_TERMS and self._is_most(row, beyond)
 
     def _sums_up(self, row: int, terms: Floats, *, partial: bool) -> bool:
         mean = np.nansum(terms, axis=0) / np.count_nonzero(~np.isnan(terms), axis=0)
