@@ -212,12 +212,12 @@ def interfaces(folder):
                 partial(post, server, "/models/default/evaluate", file.read_bytes()), 1
             )
             line(f"evaluate over HTTP, {rows:,} rows", f"{ms(evaluating)} ms")
-        plots = ("odds", "confusion", "roc", "calibration", "scores", "loss")
+        plots = ("odds", "effect", "confusion", "roc", "calibration", "scores", "loss")
         for turn in ("first", "later"):
             began = time.perf_counter()
             for plot in plots:
                 server.http.get(f"/models/default/versions/1/plots/{plot}").raise_for_status()
-            line(f"a model page's six plots, {turn}", f"{time.perf_counter() - began:.2f} s")
+            line(f"a model page's seven plots, {turn}", f"{time.perf_counter() - began:.2f} s")
 
 
 def run_command(server, *arguments):

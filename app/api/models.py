@@ -11,10 +11,10 @@ from app.api.exchange import ModelPath, VersionPath, json_response, server_of
 from app.api.openapi import path_field, takes
 from app.errors import TooLargeError
 from app.limits import MB
-from app.model.description import CurveReport, Description
+from app.model.description import CurveReport, Description, Effects
 from app.options import Promotion, parse
 from app.service.calls import Call
-from app.service.catalogue import ModelList, list_models
+from app.service.catalogue import ModelList, list_effects, list_models
 from app.tables.readers.json_rows import read_fields
 
 router = APIRouter(prefix="/models", tags=["models"])
@@ -32,6 +32,12 @@ def models(request: Request) -> ModelList:
 def curves(request: Request, model: ModelPath, version: VersionPath) -> Response:
     """Calibration bins, results by threshold, and ROC curves."""
     return json_response(server_of(request).service.registry.read(model, version)[2].curves)
+
+
+@router.get("/{model}/versions/{version}/effects", response_model=Effects, responses=_ERRORS)
+def effects(request: Request, model: ModelPath, version: VersionPath) -> Response:
+    """Each column's and pair's effect on the score, as a table."""
+    return json_response(list_effects(server_of(request).service.registry.read(model, version)[2]))
 
 
 @router.put(

@@ -2,6 +2,7 @@
 
 import orjson
 
+from app.model.effects import effects
 from app.options import Schema
 from app.registry.format import Stored
 from app.registry.store import Registry, State
@@ -31,6 +32,11 @@ def list_models(registry: Registry) -> ModelList:
         for name, s in registry.states()
     ]
     return ModelList(models=summaries)
+
+
+def list_effects(stored: Stored) -> bytes:
+    drivers = orjson.loads(stored.findings).get("drivers")
+    return orjson.dumps(effects(stored.model, stored.estimates.rows, drivers))
 
 
 def describe(name: str, state: State, version: int, stored: Stored) -> bytes:

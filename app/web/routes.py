@@ -4,7 +4,7 @@ from html import escape
 from pathlib import Path
 from typing import Annotated, Literal
 
-from fastapi import APIRouter, FastAPI, Request, Response
+from fastapi import APIRouter, FastAPI, Query, Request, Response
 from fastapi import Path as InPath
 from fastapi.responses import FileResponse, HTMLResponse
 from fastapi.staticfiles import StaticFiles
@@ -17,9 +17,10 @@ from app.web.tasks import draw_plot
 
 router = APIRouter(tags=["page"])
 
-Plot = Literal["loss", "odds", "roc", "calibration", "confusion", "scores", "boundary"]
+Plot = Literal["loss", "odds", "effect", "roc", "calibration", "confusion", "scores", "boundary"]
 
 _FILES = Path(__file__).parent / "static"
+_TERM = "For `effect`: a column, or two joined by a colon. Without it, the strongest."
 _POLICY = "default-src 'self'; img-src 'self' blob: data:; frame-ancestors 'none'; base-uri 'self'"
 
 
@@ -61,7 +62,9 @@ async def plot(
             openapi_examples={"roc": {"value": "roc"}},
         ),
     ],
+    term: Annotated[str | None, Query(description=_TERM)] = None,
 ) -> Response:
     """One picture of a version, as SVG; from held-out rows where there are such."""
-    call = Call(True, (), b"", {"model": model, "version": str(version), "plot": plot})
+    extras = {"model": model, "version": str(version), "plot": plot}
+    call = Call(True, (), b"", extras | ({"term": term} if term else {}))
     return await respond(request, draw_plot, Submission(call))

@@ -60,8 +60,10 @@ def test_from_a_messy_file_to_a_prediction_and_a_rollback(server, page):
     expect(page.locator("h1")).to_contain_text("shop-customers version 1")
     accuracy = server.http.get("/models/shop-customers").json()["metrics"]["validation"]["accuracy"]
     expect(page.locator(".lead")).to_contain_text(f"{accuracy:.1%}")
+    summary = server.http.get("/models/shop-customers").json()["summary"]
+    expect(page.locator(".summary")).to_have_text(summary)
     expect(page.locator(".notes").first).to_contain_text(SCRIPT)
-    expect(page.locator("figure img[src]")).to_have_count(6)
+    expect(page.locator("figure img[src]")).to_have_count(7)
 
     page.get_by_label(SCRIPT).fill("75")
     page.get_by_label("spend").fill("100")
@@ -87,7 +89,7 @@ def test_from_a_messy_file_to_a_prediction_and_a_rollback(server, page):
 
     train(page, server.url, regularization="100")
     expect(page.locator("h1")).to_contain_text("version 2live")
-    expect(page.locator("figure img[src]")).to_have_count(6)
+    expect(page.locator("figure img[src]")).to_have_count(7)
     press(page, "Roll back")
     expect(page.locator("h1")).to_contain_text("version 1live")
     assert server.predict([row], model="shop-customers")["version"] == 1
@@ -119,7 +121,7 @@ def test_the_page_asks_for_the_key(page, tmp_path):
         page.keyboard.press("Enter")
         expect(page.get_by_label("Target column")).to_have_value("diagnosis")
         press(page, "Train")
-        expect(page.locator("figure img[src]")).to_have_count(6)
+        expect(page.locator("figure img[src]")).to_have_count(7)
         assert "sesame" not in page.locator("main").inner_text()
 
 
@@ -166,7 +168,7 @@ def test_the_page_and_the_docs_stay_under_a_proxys_prefix(tmp_path, page):
         urls = []
         page.on("request", lambda request: urls.append(request.url))
         train(page, proxy.url)
-        expect(page.locator("figure img[src]")).to_have_count(6)
+        expect(page.locator("figure img[src]")).to_have_count(7)
         assert f"{proxy.url}/predict" in page.locator("pre").inner_text()
         page.get_by_role("link", name="API").click()
         page.get_by_text("/health", exact=True).click()

@@ -11,6 +11,7 @@ const MOST_TERMS = 2000;
 const PLOTS = {
   boundary: ["Decision boundary", "Shading is the predicted class; dots count training rows."],
   odds: ["Odds ratios", "Right of 1 raises the odds. Numbers count per standard deviation; lines are 95% intervals, where valid."],
+  effect: ["Strongest effect", "How the column that matters most moves the score, with the others held still."],
   confusion: ["Confusion matrix", "Right answers lie on the diagonal."],
   roc: ["ROC curve", "The nearer the top left corner, the better the model ranks rows."],
   calibration: ["Calibration", "On the diagonal, the probabilities can be taken at their word."],
@@ -23,7 +24,7 @@ export async function modelView(name, version, refresh) {
   return [
     el("h1", {}, model.model, el("small", {}, ` version ${model.version}`), model.live && el("span", { className: "badge" }, "live")),
     soft(`Trained on ${count(model.training.rows)} rows, ${new Date(model.created_at).toLocaleString()}.`),
-    section(null, ...quality(model), ...notes(model.notes)),
+    section(null, model.summary && el("p", { className: "summary" }, model.summary), ...quality(model), ...notes(model.notes)),
     section("What it learnt", plots(model), terms(model)),
     ...usingSections(model),
     await versionsSection(model, refresh),
@@ -64,7 +65,7 @@ function notes(all) {
 function plots(model) {
   const used = model.features.filter((feature) => feature.type !== "unused");
   const flat = used.length === 2 && used.every((feature) => feature.deviation) && model.classes.length <= 30;
-  const kinds = Object.keys(PLOTS).filter((kind) => kind !== "boundary" || flat);
+  const kinds = Object.keys(PLOTS).filter((kind) => (kind !== "boundary" || flat) && (kind !== "effect" || used.length > 0));
   const figures = kinds.map((kind) => {
     const [title, help] = PLOTS[kind];
     return el("figure", {}, el("figcaption", {}, el("strong", {}, title), el("small", {}, help)), el("img", { alt: title }));
