@@ -9,6 +9,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import IntEnum
+from functools import lru_cache
 
 import psutil
 
@@ -83,8 +84,12 @@ class Census:
         return [(entry, size) for entry in self.entries() if (size := resident(entry.pid))]
 
 
+_process = lru_cache(maxsize=MOST_PROCESSES)(psutil.Process)
+"""Finding a process takes longer than measuring it, and a worker does both between requests."""
+
+
 def resident(pid: int) -> int:
     try:
-        return int(psutil.Process(pid).memory_info().rss)
+        return int(_process(pid).memory_info().rss)
     except psutil.Error:
         return 0

@@ -17,6 +17,7 @@ def prepare() -> None:
     """Load, while the helper waits, what its first call would have to."""
     import pyarrow as pa  # noqa: PLC0415
 
+    import app.model.evaluation  # noqa: PLC0415
     import app.service.scoring  # noqa: PLC0415
     import app.service.training  # noqa: F401, PLC0415
 

@@ -1,7 +1,6 @@
 """Predicting and evaluating."""
 
 from app.core.sources import Source, Streamed
-from app.model import evaluation
 from app.model.fitted import Model
 from app.options import conflict
 from app.service.answers import score
@@ -39,6 +38,8 @@ def _predict(writer: type[JsonWriter | CsvWriter], context: Context, call: Call)
 
 
 def evaluate(context: Context, call: Call) -> Reply:
+    from app.model import evaluation  # noqa: PLC0415 - it loads SciPy, which only helpers may
+
     request = read_request(EvaluateRequest, call, context)
     model = context.registry.load(call.extras["model"], request.version).model
     if request.labels is None:
