@@ -1,0 +1,1 @@
+"""Formulas in R's notation, parsed against a closed list and never evaluated as code."""
