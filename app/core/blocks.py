@@ -43,6 +43,8 @@ class Rows(NamedTuple):
     groups: Ints | None = None
     """A 64-bit key that the rows of one group share."""
     times: Floats | None = None
+    layers: Ints | None = None
+    """A key for the stratum of a survey that it was drawn from."""
     strata: Ints | None = None
     places: Ints | None = None
     """The row's unit, as a class and a number within it. A split holds out whole units."""

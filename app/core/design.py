@@ -76,6 +76,8 @@ class Layout:
     gaps: tuple[int, ...] = ()
     flags: tuple[int, ...] = ()
     """Dense columns that hold 0 for a gap, and the dense 0/1 columns that mark those gaps."""
+    fixed: tuple[int, ...] = ()
+    """Dense columns whose coefficient is 1, as an offset's is."""
     blocks: tuple[tuple[int, float], ...] = field(default=(), repr=False)
     """The penalty by block: each run of columns as (how many, multiple of λ). Else all have 1."""
 

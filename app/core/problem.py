@@ -81,6 +81,7 @@ class Problem:
         if self.scaling.free[-1]:
             logs = np.log(self.class_weights)
             theta[:, -1] = logs[1] - logs[0] if len(theta) == 1 else logs - logs.mean()
+            theta[:, -1] -= self.scaling.means[list(self.layout.fixed)].sum()
         return theta
 
 

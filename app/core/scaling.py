@@ -75,7 +75,14 @@ class Scaling:
         return result
 
     def coefficients(self, theta: Floats) -> Floats:
-        """The coefficients of the stored columns that give the same scores as θ."""
+        """The coefficients of the stored columns that give the same scores as θ and any offsets."""
+        result = self.changes(theta)
+        if fixed := list(self.layout.fixed):
+            result[:, fixed] += 1.0
+        return result
+
+    def changes(self, theta: Floats) -> Floats:
+        """How those change when θ changes by this much."""
         result = theta.copy()
         slopes = result[:, : self.layout.dense]
         slopes /= self.scales
@@ -85,7 +92,7 @@ class Scaling:
         return result
 
     def gradient(self, sums: Floats) -> Floats:
-        """The transpose of `coefficients`: a gradient in θ. Overwrites `sums`."""
+        """The transpose of `changes`: a gradient in θ. Overwrites `sums`."""
         slopes = sums[:, : self.layout.dense]
         if gaps := list(self.layout.gaps):
             slopes[:, gaps] += sums[:, self.layout.flags] * self.means[gaps]
@@ -122,10 +129,10 @@ def learn_scaling(
     varies = deviations > _CONSTANT * np.abs(means)
     scales = np.where(varies & standardize, deviations, 1.0)
     centres = means * centre
-    scales[flags], centres[flags] = 1.0, 0.0
+    scales[flags], centres[flags], centres[list(layout.fixed)] = 1.0, 0.0, 0.0
     free = scaling.free
     free[:count] = varies if intercept else varies | (means != 0)
-    free[-1] = intercept
+    free[-1], free[list(layout.fixed)] = intercept, False
     return replace(scaling, deviations=deviations * varies, centres=centres, scales=scales)
 
 

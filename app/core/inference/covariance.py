@@ -12,12 +12,14 @@ import numpy as np
 
 from app.core.arrays import Floats, Ints
 from app.core.blocks import Block
+from app.core.keys import mixed
 from app.core.loss import cross_entropy
-from app.core.pieces import Coded
+from app.core.pieces import Coded, Dense
 from app.core.problem import Problem
 from app.core.scaling import Scaling
 from app.core.solvers.minimise import Watch, minimise
 from app.core.solvers.newton import QuasiNewton
+from app.errors import BadInputError
 
 FEWEST_FOR_SANDWICH = 50
 """With fewer groups the sandwich is too small, and the jackknife takes its place."""
@@ -34,14 +36,15 @@ class Covariance(NamedTuple):
 
 def robust(problem: Problem, theta: Floats, root: Floats, counts: bool, watch: Watch) -> Covariance:
     """By group where the rows carry one. With `counts`, a weight is that many separate rows."""
-    found = [keys for keys in problem.source.each(_distinct_groups) if keys is not None]
-    keys = reduce(np.union1d, found) if found else None
-    units = len(keys) if keys is not None else problem.weight if counts else problem.scaling.rows
-    if units < FEWEST_FOR_SANDWICH and (keys is not None or units == problem.scaling.rows):
-        if keys is None:
-            problem = replace(problem, source=problem.source.map(_rows_as_groups))
-            return robust(problem, theta, root, counts, watch)
-        return Covariance(_jackknife(problem, theta, root, keys, watch), units - 1)
+    by_groups, by_strata = map(any, zip(*problem.source.each(_carries), strict=True))
+    few_rows = problem.scaling.rows < FEWEST_FOR_SANDWICH and not (
+        counts and problem.mean_weight > 1
+    )
+    if not by_groups and (by_strata or few_rows):
+        problem, by_groups = replace(problem, source=problem.source.map(_rows_as_groups)), True
+    keys = reduce(np.union1d, problem.source.each(_distinct_groups)) if by_groups else None
+    if keys is not None and len(keys) < FEWEST_FOR_SANDWICH and not by_strata:
+        return Covariance(_jackknife(problem, theta, root, keys, watch), len(keys) - 1)
     scaling, flat = problem.scaling, root.reshape(len(root), -1)
     chunk_rows = _CHUNK_CELLS // theta.size + 1
 
@@ -54,29 +57,55 @@ def robust(problem: Problem, theta: Floats, root: Floats, counts: bool, watch: W
             meat += whitened.T @ whitened
         return meat
 
-    def sums_of_groups(block: Block) -> tuple[Ints, Floats]:
-        assert block.rows.groups is not None
-        own, units = np.unique(block.rows.groups, return_inverse=True)
-        return own, _scores(scaling, theta, block, units, len(own)) @ flat.T
+    def sums_of_groups(block: Block) -> tuple[Ints, Ints | int, Floats]:
+        groups, layers = block.rows.groups, block.rows.layers
+        assert groups is not None
+        own, first, units = np.unique(groups, return_index=True, return_inverse=True)
+        sums = _scores(scaling, theta, block, units, len(own)) @ flat.T
+        return own, 0 if layers is None else layers[first], sums
 
     if keys is None:
-        meat = problem.source.sum(meat_of_rows)
+        freedom = (problem.weight if counts else scaling.rows) - 1
+        meat = problem.source.sum(meat_of_rows) * (1 + 1 / freedom)
     else:
-        totals = np.zeros((len(keys), len(root)))
-        for own, sums in problem.source.each(sums_of_groups):
-            totals[keys.searchsorted(own)] += sums
-        meat = totals.T @ totals
-    values, vectors = np.linalg.eigh(meat * units / (units - 1))
+        totals, strata = np.zeros((len(keys), len(root))), np.zeros(len(keys), np.uint64)
+        for own, layers, sums in problem.source.each(sums_of_groups):
+            totals[places := keys.searchsorted(own)] += sums
+            strata[places] = layers
+        meat, freedom = _within_strata(totals, strata)
+    values, vectors = np.linalg.eigh(meat)
     turned = (vectors * np.sqrt(values.clip(0))).T @ flat
-    return Covariance(turned.reshape(root.shape), units - 1)
+    return Covariance(turned.reshape(root.shape), freedom)
 
 
-def _distinct_groups(block: Block) -> Ints | None:
-    return None if block.rows.groups is None else np.unique(block.rows.groups)
+def _within_strata(totals: Floats, strata: Ints) -> tuple[Floats, int]:
+    """The spread of the groups' totals about their strata's means, and its degrees of freedom."""
+    _, own, sizes = np.unique(strata, return_inverse=True, return_counts=True)
+    if lonely := int(np.count_nonzero(sizes == 1)):
+        detail = (
+            f"Of the strata, {lonely:,} had only one group or row, which shows no spread. "
+            "Merge each such stratum with a similar one."
+        )
+        raise BadInputError("too_few_groups", detail, [(["strata"], "Too few groups.")])
+    members = Coded(own.astype(np.int32)[:, None], len(sizes))
+    totals -= members.cross(Dense.of(totals), 1 / sizes[own])[own]
+    return (totals.T * (sizes / (sizes - 1))[own]) @ totals, len(totals) - len(sizes)
+
+
+def _carries(block: Block) -> tuple[bool, bool]:
+    return block.rows.groups is not None, block.rows.layers is not None
+
+
+def _distinct_groups(block: Block) -> Ints:
+    assert block.rows.groups is not None
+    return np.unique(block.rows.groups)
 
 
 def _rows_as_groups(block: Block) -> Block:
-    return block.carrying(groups=block.seed * FEWEST_FOR_SANDWICH + np.arange(block.size))
+    return block.carrying(
+        groups=mixed(np.full(block.size, block.seed, np.uint64))
+        + np.arange(block.size, dtype=np.uint64)
+    )
 
 
 def _scores(scaling: Scaling, theta: Floats, block: Block, units: Ints, count: int) -> Floats:

@@ -108,7 +108,7 @@ def _root(problem: Problem, theta: Floats) -> tuple[Floats, float]:
 def objective(problem: Problem, theta: Floats) -> Point:
     point = problem.at(theta)
     root, half_log_determinant = _root(problem, theta)
-    coefficients = problem.scaling.coefficients(np.vstack([theta, root]))
+    coefficients = np.vstack([problem.scaling.coefficients(theta), problem.scaling.changes(root)])
 
     def correction(block: Block) -> Floats:
         sums = np.zeros(theta.shape)
