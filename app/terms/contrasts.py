@@ -15,32 +15,28 @@ class Named(NamedTuple):
     level: str | None
     column: int
     """In the design."""
+    title: str | None = None
 
     @property
     def name(self) -> str:
-        if self.feature is None:
-            return INTERCEPT
+        if self.title or self.feature is None:
+            return self.title or INTERCEPT
         return self.feature if self.level is None else f"{self.feature}={self.level}"
 
 
 class Contrasts:
-    """The rows of the coefficient table: the intercept, then the features in the table's order."""
+    """The rows of the coefficient table: the intercept, then each term's."""
 
     def __init__(self, terms: Terms, intercept: bool) -> None:
-        places = {feature.name: index for index, feature in enumerate(terms.schema.features)}
-        members = sorted(
-            zip(terms.members, terms.spans, strict=True),
-            key=lambda pair: (len(pair[0].features), places[pair[0].features[0].name]),
-        )
         self.intercept = intercept
         self.shown = [Named(None, None, terms.width - 1)] if intercept else []
         self.references: list[Named] = []
         units, self._compared, self._against = [1.0] * intercept, [], []
         self._into_intercept = np.zeros(terms.width)
-        for term, span in members:
+        for term, span in terms.in_order():
             name = ":".join(feature.name for feature in term.features)
-            for level, column, against, origin, unit in term.contrasts():
-                named = Named(name, level, span.start + column)
+            for level, column, against, origin, unit, title in term.contrasts():
+                named = Named(name, level, span.start + column, title)
                 if column == against:
                     self.references.append(named)
                     self._into_intercept[named.column] = 1.0

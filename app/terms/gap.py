@@ -28,5 +28,9 @@ class Gap(Term):
         chosen = np.array(positions(terms, schema.numbers))
         return lambda columns: Dense(np.isnan(columns.numbers[:, chosen]), len(chosen))
 
+    @property
+    def slope(self) -> float:
+        return 0.0
+
     def contrasts(self) -> list[Contrast]:
         return [Contrast(MISSING_LEVEL)]

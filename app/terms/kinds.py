@@ -5,6 +5,7 @@ from app.terms.curve import Curve
 from app.terms.gap import Gap
 from app.terms.number import Number
 from app.terms.pair import Pair
+from app.terms.product import Offset, Product
 from app.terms.term import Term
 
-KINDS: list[type[Term]] = [Number, Gap, Category, Curve, Pair]
+KINDS: list[type[Term]] = [Number, Gap, Category, Curve, Pair, Product, Offset]

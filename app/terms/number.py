@@ -63,11 +63,16 @@ class Number(Term):
 
         return encode
 
+    @property
+    def slope(self) -> float:
+        return 1 / self.unit
+
     def contrasts(self) -> list[Contrast]:
         return [Contrast(origin=self.origin, unit=self.unit)]
 
     def settled(self, means: Floats, deviations: Floats) -> Self:
-        return type(self)(self.features, self.origin, self.unit, means.item(), deviations.item())
+        moments = means.item(), deviations.item()
+        return type(self)(self.features, self.origin, self.unit, *moments, place=self.place)
 
     def summary(self) -> dict[str, Any]:
         mean = self.origin + self.unit * self.mean

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from typing import Any, ClassVar, NamedTuple, Self
 
 from app.core.arrays import Floats
@@ -25,6 +25,8 @@ class Contrast(NamedTuple):
     origin: float = 0.0
     unit: float = 1.0
     """The column holds (raw value - origin) / unit."""
+    name: str | None = None
+    """In place of feature=level."""
 
 
 @dataclass(frozen=True)
@@ -37,10 +39,16 @@ class Term(ABC):
     """Whether it encodes into the dense piece, whose columns are standardised for the penalty."""
     marks_gaps: ClassVar[bool] = False
     """Whether its column says where the feature's other dense term has no value."""
+    fixed: ClassVar[bool] = False
+    """Whether its dense column has a coefficient of 1 that is not fitted."""
+    total: ClassVar[bool] = True
+    """Whether it is defined for every value. Else it may encode a row as NaN or infinity."""
     entries: ClassVar[int] = 1
     """About how many of its columns are not 0 in one row."""
 
     features: tuple[Feature, ...]
+    place: int | None = field(default=None, kw_only=True)
+    """Its place in a formula, which orders the coefficient table."""
 
     @classmethod
     def propose(cls, schema: Schema, coding: Coding) -> Sequence[Self]:
@@ -62,6 +70,16 @@ class Term(ABC):
         """The multiple of λ that those coefficients bear."""
         return 1.0
 
+    @property
+    def labels(self) -> tuple[str, ...]:
+        """What a formula calls its factors."""
+        return tuple(feature.name for feature in self.features)
+
+    @property
+    def slope(self) -> float | None:
+        """How its column changes with the raw number, where that is the same in every row."""
+        return None
+
     def contrasts(self) -> list[Contrast]:
         return [Contrast()]
 
@@ -82,7 +100,7 @@ class Term(ABC):
         return {}
 
     def to_data(self) -> dict[str, Any]:
-        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        values = {own.name: getattr(self, own.name) for own in fields(self)}
         return values | {"kind": self.kind, "features": [f.name for f in self.features]}
 
 

@@ -56,8 +56,22 @@ class Terms:
             entries=sum(term.entries for term in self.members[self._dense :]),
             gaps=tuple(column for column, _ in flags),
             flags=tuple(flag for _, flag in flags),
+            fixed=tuple(span.start for term, span in dense if term.fixed),
             blocks=tuple((term.width, term.penalty) for term in self.members),
         )
+
+    def in_order(self) -> list[tuple[Term, slice]]:
+        """With their columns, as a formula lists them, or else as the table has their features."""
+        places = {feature.name: index for index, feature in enumerate(self.schema.features)}
+
+        def key(member: tuple[Term, slice]) -> tuple[int, int, int]:
+            return member[0].place or 0, len(member[0].features), places[member[0].features[0].name]
+
+        return sorted(zip(self.members, self.spans, strict=True), key=key)
+
+    @cached_property
+    def total(self) -> bool:
+        return all(term.total for term in self.members)
 
     def encode(self, columns: Columns) -> Design:
         dense, others = self._encoders
@@ -129,17 +143,22 @@ class Terms:
         return np.array([places[_names(term)] for term in self.members], np.intp)
 
     @cached_property
-    def _pieces(self) -> list[tuple[Ints, list[tuple[slice, Any]]]]:
-        """For each piece: where its terms start, and for each kind in it, its terms' drivers."""
+    def _pieces(self) -> list[tuple[Ints, list[tuple[Any, Any]]]]:
+        """For each piece: where its terms start, and which drivers they belong to."""
         starts = np.array([span.start for span in self.spans], np.intp)
-        dense = [
-            (run, _compact(self.owners[run])) for run in self._kinds if run.start < self._dense
-        ]
-        others = [
-            (starts[run] - starts[run.start], [(slice(None), _compact(self.owners[run]))])
-            for run in self._kinds[len(dense) :]
-        ]
-        return [(starts[: self._dense], dense), *others]
+        dense = sum(run.start < self._dense for run in self._kinds)
+        runs = [slice(0, self._dense), *self._kinds[dense:]]
+        return [(starts[run] - starts[run][:1], _without_repeats(self.owners[run])) for run in runs]
+
+
+def _without_repeats(owners: Ints) -> list[tuple[Any, Any]]:
+    """Terms and their drivers, in lots within which no driver comes twice."""
+    lots, left = [], np.arange(len(owners))
+    while len(left):
+        first = np.sort(np.unique(owners[left], return_index=True)[1])
+        lots.append((_compact(left[first]), _compact(owners[left[first]])))
+        left = np.delete(left, first)
+    return lots
 
 
 def _names(term: Term) -> tuple[str, ...]:
