@@ -75,8 +75,9 @@ def evaluate(client: Client, arguments: Namespace, options: Options) -> None:
 
 
 def models(client: Client, arguments: Namespace, _: Options) -> None:
-    if arguments.model is None and arguments.version is not None:
-        raise LogitdError("invalid_option", "--version needs the name of a MODEL.")
+    if arguments.model is None and (arguments.version is not None or arguments.csv):
+        flag = "--csv" if arguments.csv else "--version"
+        raise LogitdError("invalid_option", f"{flag} needs the name of a MODEL.")
     if arguments.model is None:
         _show(arguments, client.call("GET", "/models"), display.model_list)
     else:
@@ -112,5 +113,7 @@ def _model(name: str, version: int | None = None) -> str:
 def _show(arguments: Namespace, reply: Any, for_people: Callable[[Any], None]) -> None:
     if arguments.json:
         sys.stdout.write(json.dumps(reply) + "\n")
+    elif for_people is display.description and arguments.csv:
+        display.coefficients_csv(reply)
     else:
         for_people(reply)

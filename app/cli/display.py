@@ -37,6 +37,26 @@ _COLUMNS = {
     "odds_ratio_low": "2.5%",
     "odds_ratio_high": "97.5%",
 }
+_TESTS = {
+    "term": "test of",
+    "df": "df",
+    "wald": "Wald χ²",
+    "p_value": "p",
+    "likelihood_ratio": "likelihood ratio",
+    "lr_p_value": "its p",
+}
+_MARGINS = {
+    "term": "marginal effect of",
+    "estimate": "on the probability",
+    "std_error": "std. error",
+}
+_FIT = {
+    "log_likelihood": "log-likelihood",
+    "aic": "AIC",
+    "bic": "BIC",
+    "pseudo_r2": "McFadden's R²",
+    "lr_p_value": "p against no features",
+}
 
 
 @contextmanager
@@ -70,20 +90,50 @@ def description(model: dict[str, Any]) -> None:
     if drivers:
         strongest = ([driver["term"], driver["importance"]] for driver in drivers[:MOST_DRIVERS])
         _table(["what drives it", "importance"], strongest)
-    ranks = {None: -1} | {driver["term"]: rank for rank, driver in enumerate(drivers)}
-    places = {label: place for place, label in enumerate(model["classes"])}
-    terms = sorted(
-        model["coefficients"], key=lambda t: (ranks.get(t["feature"], 0), places[t["class"]])
-    )
-    keys = [key for key in _COLUMNS if any(term[key] is not None for term in terms)]
-    keys = [key for key in keys if key != "class" or len(model["classes"]) > 2]
-    _table(
-        [_COLUMNS[key] for key in keys],
-        ([term[key] for key in keys] for term in terms[:MOST_TERMS]),
-    )
-    if len(terms) > MOST_TERMS:
-        _say(f"And {len(terms) - MOST_TERMS:,} more terms; --json gives them all.")
+    _coefficients(model)
+    _statistics(model)
     _notes(model)
+
+
+def coefficients_csv(model: dict[str, Any]) -> None:
+    """The whole table. Text that a spreadsheet would run gets a leading apostrophe."""
+    from app.service.csv_reply import cell  # noqa: PLC0415 - it loads NumPy
+
+    rows = [list(_COLUMNS), *([row[key] for key in _COLUMNS] for row in model["coefficients"])]
+    sys.stdout.writelines(",".join(map(cell, row)) + "\n" for row in rows)
+
+
+def _coefficients(model: dict[str, Any]) -> None:
+    """With standard errors in the model's own order, and else the strongest drivers first."""
+    terms, places = model["coefficients"], {c: i for i, c in enumerate(model["classes"])}
+    keys = [key for key in _COLUMNS if any(term[key] is not None for term in terms)]
+    keys = [key for key in keys if key != "class" or len(places) > 2]
+    if "std_error" not in keys:
+        ranks = {None: -1} | {d["term"]: rank for rank, d in enumerate(model["drivers"] or ())}
+        terms = sorted(terms, key=lambda t: (ranks.get(t["feature"], 0), places[t["class"]]))
+    shown = terms if "std_error" in keys else terms[:MOST_TERMS]
+    _table([_COLUMNS[key] for key in keys], ([term[key] for key in keys] for term in shown))
+    if len(terms) > len(shown):
+        _say(f"And {len(terms) - len(shown):,} more terms; --csv gives them all.")
+    references = [f"{f['name']}={f['reference']}" for f in model["features"] if f["reference"]]
+    if len(places) > 2 and model["training"]["options"]["multiclass"] != "ovr":
+        references.insert(0, f"the class {model['classes'][0]}")
+    if references:
+        _say(f"Compared with: {', '.join(references[:MOST_TERMS])}.")
+
+
+def _statistics(model: dict[str, Any]) -> None:
+    training, many = model["training"], len(model["classes"]) > 2
+    margins = {"class": "class", **_MARGINS} if many else _MARGINS
+    for rows, titles in ((model["tests"], _TESTS), (model["marginal_effects"], margins)):
+        if rows:
+            keys = [key for key in titles if any(row[key] is not None for row in rows)]
+            _table([titles[key] for key in keys], ([row[key] for key in keys] for row in rows))
+    if covariance := training["options"].get("covariance"):
+        figures = [
+            f"{title} {training[k]:.6g}" for k, title in _FIT.items() if training[k] is not None
+        ]
+        _say(f"{training['rows']:,} rows, {covariance} standard errors; {', '.join(figures)}.")
 
 
 def evaluation(result: dict[str, Any]) -> None:

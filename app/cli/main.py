@@ -83,6 +83,10 @@ def build_parser() -> Parser:
     models = client("models", "List the models, or describe one.")
     models.add_argument("model", metavar="MODEL", nargs="?", help="the model to describe")
     models.add_argument("--version", type=int, help="The version to describe: the live one.")
+    for command in (train, models):
+        command.add_argument(
+            "--csv", action="store_true", help="Print the coefficient table as CSV."
+        )
     promote = client("promote", "Make a version the live one.")
     promote.add_argument("model", metavar="MODEL", help="the model's name")
     promote.add_argument("version", metavar="VERSION", type=int, help="the version's number")
