@@ -8,7 +8,15 @@ from typing import Annotated, Any, Literal, NamedTuple, Self, TypeVar, get_args,
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError, model_validator
 
 from app.errors import MAX_ENTRIES, BadInputError, quote
-from app.limits import MAX_COLUMNS, MAX_EPOCHS, MAX_FOLDS, MAX_NAME_LENGTH, MAX_PAIRS
+from app.formula.parser import parse_formula
+from app.limits import (
+    MAX_COLUMNS,
+    MAX_EPOCHS,
+    MAX_FOLDS,
+    MAX_FORMULA_LENGTH,
+    MAX_NAME_LENGTH,
+    MAX_PAIRS,
+)
 
 MODEL_NAME = r"^[a-z0-9_-]{1,64}$"
 IN_BODY_ONLY = ("features", "labels", "weights")
@@ -31,7 +39,16 @@ _DESCENT = {
     "gd": {"learning_rate": 0.1, "epochs": 1000, "init": "constant"},
     "sgd": {"learning_rate": 0.01, "epochs": 60, "batch_size": 64, "init": "xavier"},
 }
-_FIXED_BY_FLEXIBLE = ("regularization", "l1_ratio", "firth", "solver", "standardize", "intercept")
+_FIXED_BY_FLEXIBLE = (
+    "regularization",
+    "l1_ratio",
+    "firth",
+    "solver",
+    "standardize",
+    "intercept",
+    "formula",
+    "offset",
+)
 
 
 class Schema(BaseModel):
@@ -70,6 +87,12 @@ class TrainOptions(ReadOptions):
     model: ModelName = "default"
     target: Name | None = None
     """The column that holds the labels."""
+    formula: Annotated[str, Field(max_length=MAX_FORMULA_LENGTH)] | None = None
+    """The target and the terms in R's notation, such as y ~ log(a) + b * C(c)."""
+    offset: Name | None = None
+    """A column that is added to the score as it is, in training and in scoring. Two classes."""
+    trials: Name | None = None
+    """The column with each row's number of trials. The target then holds its successes."""
     promote: bool | Literal["auto"] = "auto"
     """Make the new version the live one; auto does unless it is plainly broken."""
     source: Name | None = None
@@ -95,7 +118,7 @@ class TrainOptions(ReadOptions):
     multiclass: Literal["multinomial", "ovr"] = "multinomial"
     """With three or more classes: one softmax model, or one model per class."""
     regularization: Annotated[float, Field(ge=0, le=1e12)] | Literal["auto"] | None = None
-    """The penalty λ, which is 1/C: 1, or 0 for gd and sgd. auto chooses by cross-validation."""
+    """The penalty λ, which is 1/C: 1, or 0 for a formula, gd and sgd. auto chooses it."""
     l1_ratio: Annotated[float, Field(ge=0, le=1)] = 0.0
     """The lasso's share of the penalty: 0 is ridge, 1 is lasso."""
     firth: bool = False
@@ -110,6 +133,8 @@ class TrainOptions(ReadOptions):
     """count: weight 3 is three rows. sampling: the row stands for others, as in a survey."""
     group: Name | None = None
     """A column whose rows belong together, such as a patient's: found by name; none for none."""
+    strata: Name | None = None
+    """A survey's strata, within which its groups or rows were drawn."""
     time: Name | None = None
     """A date or number column. The latest rows are held out, and folds roll forward."""
     date_format: Name | None = None
@@ -148,9 +173,10 @@ class TrainOptions(ReadOptions):
         """Refuse what cannot work together; then fill in defaults that depend on other options."""
         self._check()
         self._check_flexible()
+        self._read_formula()
         defaults: dict[str, Any] = {
             **_DESCENT.get(self.solver, {}),
-            "regularization": float(self.solver == "auto" and not self.firth),
+            "regularization": float(self.solver == "auto" and not (self.firth or self.formula)),
         }
         if self.flexible:
             defaults = {"pairs": "auto"}
@@ -180,6 +206,13 @@ class TrainOptions(ReadOptions):
             ("covariance", "class_weight", self.class_weight != "none", "No error is valid then."),
             ("firth", "covariance", self.covariance == "robust", "Firth's errors are classical."),
             ("date_format", "time", self.time is None, "There is no column of dates."),
+            ("formula", "columns", self.columns, "The formula names the columns."),
+            ("offset", "solver", self.solver == "sgd", "Solver sgd takes no offset."),
+            ("trials", "weight_kind", self.weight_kind == "sampling", "Trials are counts."),
+            ("trials", "positive_label", self.positive_label is not None, "It is the successes."),
+            ("trials", "target", not (self.target or self.formula), "Name the successes' column."),
+            ("strata", "weight_kind", self.weight_kind == "count", "Strata are for samples."),
+            ("strata", "trials", self.trials, "Strata are for samples, and trials are counts."),
         ):
             if getattr(self, first) and clash:
                 raise conflict(first, second, reason)
@@ -194,8 +227,16 @@ class TrainOptions(ReadOptions):
         for name in _FIXED_BY_FLEXIBLE:
             if getattr(self, name) != TrainOptions.model_fields[name].default:
                 raise conflict(
-                    "flexible", name, "A flexible fit chooses its own penalties and scales."
+                    "flexible", name, "A flexible fit chooses its own terms and penalties."
                 )
+
+    def _read_formula(self) -> None:
+        if self.formula is None:
+            return
+        target = parse_formula(self.formula).target
+        if self.target and self.target.casefold() != target.casefold():
+            raise conflict("formula", "target", "They name different targets.")
+        self.target = target
 
     def one_vs_rest(self, classes: int) -> bool:
         return self.multiclass == "ovr" and classes > 2
@@ -205,11 +246,16 @@ class TrainOptions(ReadOptions):
         return Coding(self.centres, self.standardize, self.intercept, self.reference)
 
     @property
+    def single_columns(self) -> list[str]:
+        """The columns that have a part of their own, beside the features."""
+        names = (self.target, self.weight_column, self.group_column, self.time)
+        return [name for name in (*names, self.strata, self.trials, self.offset) if name]
+
+    @property
     def column_names(self) -> list[str]:
         """The columns that these options name."""
-        single = (self.target, self.weight_column, self.group_column, self.time)
         lists = (*self.columns, *self.ignore, *self.categorical, *self.numeric)
-        return [name for name in (*single, *lists) if name]
+        return [name for name in (*self.single_columns, *lists) if name]
 
     @property
     def group_column(self) -> str | None:
@@ -242,6 +288,8 @@ class PredictOptions(ScoreOptions):
     model: ModelName = "default"
     scores: bool = False
     """Add each row's scores: the log-odds, or one score per class."""
+    intervals: bool = False
+    """Add a 95% interval for each probability, where the model has standard errors."""
     explain: Annotated[int, Field(ge=0, le=MAX_COLUMNS)] = 0
     """Add, for each row, this many features that move its score most."""
     explain_direction: Literal["up", "down"] | None = None

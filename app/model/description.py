@@ -51,6 +51,34 @@ class Coefficient(Schema):
     """The upper end of the odds ratio's 95% interval."""
 
 
+class TermTest(Schema):
+    term: str
+    """A whole term that no interaction contains, such as a category with all its levels."""
+    df: int
+    """How many coefficients are tested."""
+    wald: float | None
+    """Wald's χ² statistic for all of them being 0."""
+    p_value: float | None
+    """By χ², or with robust errors by F, for the statistic over `df`."""
+    likelihood_ratio: float | None
+    """Twice the log-likelihood that the term adds; null with robust errors, and past a size."""
+    lr_p_value: float | None
+    """Of that, by χ²."""
+
+
+class MarginalEffect(Schema):
+    model_config = ConfigDict(validate_by_name=True, serialize_by_alias=True)
+
+    of_class: Label = Field(validation_alias="class", serialization_alias="class")
+    """The class whose probability changes."""
+    term: str
+    """A number's name, or name=level."""
+    estimate: float | None
+    """The average change in probability per unit, or for the level against its reference."""
+    std_error: float | None
+    """By the delta method."""
+
+
 class Driver(Schema):
     term: str
     """A column's name, or two joined by a colon."""
@@ -83,9 +111,15 @@ class Training(Schema):
     log_likelihood: float
     """Of the training rows, without the penalty."""
     null_deviance: float
-    """-2 × the log-likelihood of a model with no features."""
+    """-2 × the log-likelihood of a model with only the intercept and any offset."""
     aic: float | None
     """Akaike's criterion; given for plain maximum likelihood."""
+    bic: float | None
+    """Schwarz's criterion; given with `aic`."""
+    pseudo_r2: float | None
+    """McFadden's: the share of the null deviance that the model explains."""
+    lr_p_value: float | None
+    """Of the likelihood-ratio test against the intercept and any offset; given with `aic`."""
     history: list[Epoch]
     """The loss after each epoch, from the held-out fit where there is one."""
 
@@ -248,6 +282,10 @@ class Report(Schema):
     """The columns that move predictions, strongest first; null for a model stored before 0.2."""
     features: list[FeatureSummary]
     """Every column but target and weight, in order."""
+    tests: list[TermTest] | None
+    """Where there are standard errors, a test of each whole term."""
+    marginal_effects: list[MarginalEffect] | None
+    """Where there are standard errors, what each column does to the probabilities on average."""
     training: Training
     """How it was fitted."""
     metrics: MetricReport

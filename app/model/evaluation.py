@@ -10,6 +10,7 @@ from app.model.description import Evaluation
 from app.model.fitted import Model
 from app.model.quality import summarise
 from app.model.sampling.groups import Group
+from app.model.sampling.trials import Trials
 from app.model.sampling.weights import names_a_count
 from app.notes import Note
 from app.options import EvaluateOptions, conflict
@@ -26,6 +27,7 @@ def evaluate(
     target: int | None,
     weight: int | None,
     group: int | None = None,
+    trials: int | None = None,
     rows: int,
     notes: Sequence[Note],
 ) -> Evaluation:
@@ -37,15 +39,22 @@ def evaluate(
     kind = options.weight_kind or ("count" if names_a_count(options.weight_column) else None)
     counts = (kind or model.weight_kind) == "count"
     judging = Judging(threshold, model.one_vs_rest, model.shares, rows, counts)
-    grouping = None if group is None else Group("", group, False, markers)
+    grouping = None if group is None else Group("", group, None, markers)
     na_is_label = "NA" in model.classes.values
 
     def judge(table: Table) -> tuple[Tally, LabelCounts, Oddities]:
         found = labelled(table, target, weight, markers, na_is_label)
-        labels = model.classes.indices(found.labels)
         scored = model.score(found.table, markers)
         groups = grouping.keys(found.table) if grouping else None
-        total = tally(scored.scores, Rows(labels, found.weights, groups=groups), judging)
+        if trials is None or target is None:
+            carried = Rows(model.classes.indices(found.labels), found.weights, groups=groups)
+            total = tally(scored.scores, carried, judging)
+        else:
+            own, labels, times = Trials(target, trials, markers).outcomes(found.table)
+            carried = Rows(
+                labels, found.weights[own] * times, groups=None if groups is None else groups[own]
+            )
+            total = tally(scored.scores[:, own], carried, judging)
         return total, found.left_out, scored.inputs.oddities or Oddities()
 
     total, left_out, oddities = tables.sum(judge)

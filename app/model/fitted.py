@@ -9,6 +9,7 @@ import numpy as np
 from app.core.arrays import Floats, Ints
 from app.core.blocks import Columns
 from app.core.design import Design, Layout
+from app.errors import quote
 from app.options import conflict
 from app.tables.schema.labels import Classes
 from app.tables.schema.schema import Inputs, Schema
@@ -17,6 +18,8 @@ from app.terms.terms import Terms
 
 _BYTES_PER_LEVEL = 400
 """A level's or a column's entries in the look-ups that scoring builds."""
+_LARGEST_TERM = 1e151
+"""The square of a larger number overflows."""
 
 
 @dataclass(slots=True)
@@ -41,6 +44,9 @@ class Model:
     target: str | None
     group: str | None = None
     weight_kind: str | None = None
+    trials: str | None = None
+    margin: Floats | None = None
+    """(root, outputs, design columns): a root of the covariance, times the 97.5% quantile."""
 
     @cached_property
     def schema(self) -> Schema:
@@ -50,7 +56,8 @@ class Model:
     def size(self) -> int:
         """Roughly how many bytes it takes when loaded."""
         levels = sum(1 + len(f.levels) + len(f.pooled) for f in self.schema.features)
-        return self.coefficients.nbytes + _BYTES_PER_LEVEL * (levels + 20)
+        margin = 0 if self.margin is None else self.margin.nbytes
+        return self.coefficients.nbytes + margin + _BYTES_PER_LEVEL * (levels + 20)
 
     @cached_property
     def layout(self) -> Layout:
@@ -83,9 +90,26 @@ class Model:
 
     def score(self, table: Table, markers: Markers) -> Scored:
         inputs = self.schema.read(table, markers)
-        return Scored(
-            inputs, scores_of(self.terms, self.coefficients, columns_of(inputs), self.layout)
+        columns = columns_of(inputs)
+        if self.terms.total:
+            return Scored(inputs, scores_of(self.terms, self.coefficients, columns, self.layout))
+        with np.errstate(all="ignore"):
+            scores = scores_of(self.terms, self.coefficients, columns, self.layout)
+        if not np.isfinite(scores).all():
+            refuse_undefined(self.terms, self.terms.encode(columns), table)
+        return Scored(inputs, scores)
+
+
+def refuse_undefined(terms: Terms, design: Design, table: Table) -> None:
+    """Names the first row for which a term has no value, or one too large to add up."""
+    if not (defined := np.abs(design.dense.values) < _LARGEST_TERM).all():
+        row, column = np.argwhere(~defined)[0].tolist()
+        term = next(
+            t for t, span in zip(terms.members, terms.spans, strict=True) if column < span.stop
         )
+        position = table.header.find(term.features[0].name) or 0
+        problem = f"leaves {quote(':'.join(term.labels))} undefined or infinite, as log(0) is."
+        raise table.cell_error("undefined_term", row, position, problem)
 
 
 def columns_of(inputs: Inputs) -> Columns:

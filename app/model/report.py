@@ -12,6 +12,8 @@ from app.model.fit import Fit
 from app.model.fitted import Model
 from app.model.quality import counts
 from app.model.sampling.plan import Plan
+from app.model.statistics.inference import fit_statistics, is_likelihood
+from app.model.statistics.tests import null_loss
 from app.model.validation import Validation
 from app.notes import Note
 from app.options import TrainOptions
@@ -25,6 +27,8 @@ _PLANE_CLASSES = 30
 
 def features(terms: Terms) -> list[FeatureSummary]:
     known = terms.summaries()
+    for feature in terms.schema.categories:  # a formula may have it in interactions alone
+        known.setdefault(feature.name, {}).setdefault("levels", list(feature.coded_levels))
     return [
         FeatureSummary(name=feature.name, type=feature.kind, **known.get(feature.name, {}))
         for feature in terms.schema.features
@@ -44,6 +48,7 @@ def training(
     used = options.model_dump(mode="json", include=set(TrainOptions.model_fields)) | {
         "regularization": fit.strength,
         "threshold": model.threshold,
+        "intercept": model.intercept,
         "group": model.group or options.group,
         "weight_kind": model.weight_kind,
         "covariance": plan.covariance,
@@ -52,17 +57,17 @@ def training(
     }
     if model.threshold is not None:
         used["positive_label"] = model.classes.values[1]
-    plain = plan.covariance == "classical" and model.weight_kind != "sampling" and not options.firth
-    parameters = int(scaling.free.sum()) * (scaling.layout.classes - 1)
+    parameters = None
+    if is_likelihood(model, plan, options):
+        outputs = scaling.layout.classes - 1
+        parameters = int(scaling.free.sum()) * outputs, int(model.intercept) * outputs
     return Training(
-        rows=scaling.rows,
+        rows=plan.rows if options.trials else scaling.rows,
         options=used,
         converged=all(s.converged for s in solutions) if options.solver == "auto" else None,
         iterations=max(len(solution.losses) for solution in solutions),
         seconds=seconds,
-        log_likelihood=-tally.loss,
-        null_deviance=2 * scaling.null_loss(scaling.class_weights),
-        aic=2 * (parameters + tally.loss) if plain and not model.one_vs_rest else None,
+        **fit_statistics(tally.loss, null_loss(fit), parameters, plan.rows),
         history=_history(validation.first or fit, validation.first_held),
     )
 

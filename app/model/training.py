@@ -11,20 +11,23 @@ from app.core.solvers.minimise import Watch, unwatched, within
 from app.core.validation.metrics import Judging
 from app.limits import memory_error
 from app.model import report
-from app.model.coefficients import estimate, plain_estimates
 from app.model.description import CurveReport, MetricReport, Report
 from app.model.diagnosis import collinearity_notes, separation_error
 from app.model.drivers import drivers
 from app.model.effects import count_rows
 from app.model.estimates import Estimates
 from app.model.fit import Recipe
-from app.model.fitted import Model, columns_of
+from app.model.fitted import Model, columns_of, refuse_undefined
 from app.model.flexible import flexible_recipe
+from app.model.formula.columns import specify
+from app.model.formula.terms import terms_for
 from app.model.hints import flexibility_notes
 from app.model.leaks import leak_notes
 from app.model.quality import summarise
 from app.model.sampling.carried import read_table
 from app.model.sampling.plan import make_plan
+from app.model.statistics.coefficients import plain_estimates
+from app.model.statistics.inference import Inference, infer
 from app.model.straight import StraightFit, StraightRecipe
 from app.model.summary import summary
 from app.model.validation import tally_fit, validate
@@ -33,7 +36,6 @@ from app.tables.readers.opened import Opened
 from app.tables.schema.labels import Labelled
 from app.tables.schema.learn import Load
 from app.terms.contrasts import Contrasts
-from app.terms.terms import Terms
 
 BYTES_PER_COEFFICIENT = 2_000
 """The solver's history, and the row in the reply."""
@@ -57,9 +59,11 @@ def train(
 ) -> Trained:
     """`earlier` are the classes of the version that is live."""
     began = time.perf_counter()
-    table, carried = read_table(opened, load, options, earlier)
-    schema, classes = table.schema, table.classes.values
-    terms, threshold = Terms.propose(schema, options.coding), _threshold(options, len(classes))
+    asked, specified = options, specify(opened.header, options)
+    options = specified.options
+    table, carried = read_table(opened, load, options, earlier, specified.written)
+    terms, classes = terms_for(table, specified), table.classes.values
+    schema, threshold = terms.schema, _threshold(options, len(classes), bool(specified.offsets))
     layout, contrasts = terms.layout(len(classes)), Contrasts(terms, options.intercept)
     if layout.outputs * layout.width * BYTES_PER_COEFFICIENT > max_memory:
         raise memory_error(max_memory, f"{layout.outputs * layout.width:,} coefficients need")
@@ -67,7 +71,10 @@ def train(
     def encode(rows: Labelled) -> list[Block]:
         columns = columns_of(schema.read(rows.table, training=True))
         seed = (rows.table.part << 40) + rows.table.first_row
-        return cut(Block(terms.encode(columns), carried.read(rows), columns, seed), layout)
+        design, (carries, chosen) = terms.encode(columns), carried.read(rows)
+        if not terms.total:
+            refuse_undefined(terms, design, rows.table)
+        return cut(Block(design.take(chosen), carries, columns.take(chosen), seed), layout)
 
     plan = make_plan(table.rows.split(encode), layout, carried, options)
     recipe: Recipe = StraightRecipe(terms, layout, options, contrasts.columns)
@@ -95,15 +102,18 @@ def train(
         target=None if target is None else header.names[header.position(target, "target")],
         group=carried.group.name if carried.group else None,
         weight_kind=carried.weight_kind,
+        trials=options.trials,
     )
     if isinstance(fit, StraightFit):
-        estimates = estimate(fit, contrasts, plan, options.firth, within(watch, last, 1))
+        inference = infer(model, fit, contrasts, plan, options, within(watch, last, 1))
         findings = collinearity_notes(fit, contrasts)
     else:
-        estimates, findings = plain_estimates(model), []
+        inference, findings = Inference(model, plain_estimates(model)), []
+    model, estimates = inference[:2]
     # A strong penalty or an unfinished descent leaves patterns of its own in the residuals.
     if (
         options.solver == "auto"
+        and not options.formula
         and options.regularization in (0, 1)
         and options.class_weight == "none"
     ):
@@ -131,8 +141,10 @@ def train(
         threshold=threshold,
         drivers=ranked,
         features=(features := report.features(model.terms)),
+        tests=inference.tests,
+        marginal_effects=inference.marginal_effects,
         training=report.training(
-            model, options, plan, fit, validation, tally, time.perf_counter() - began
+            model, asked, plan, fit, validation, tally, time.perf_counter() - began
         ),
         metrics=MetricReport(train=metrics, validation=held),
         notes=notes,
@@ -143,10 +155,12 @@ def train(
     )
 
 
-def _threshold(options: TrainOptions, classes: int) -> float | None:
+def _threshold(options: TrainOptions, classes: int, offset: bool) -> float | None:
+    if offset and options.solver == "sgd":
+        raise conflict("formula", "solver", "Solver sgd takes no offset.")
     if classes == 2:
         return 0.5 if options.threshold is None else options.threshold
-    if options.firth or options.threshold is not None:
-        option = "firth" if options.firth else "threshold"
+    given = {"firth": options.firth, "threshold": options.threshold is not None, "offset": offset}
+    for option in filter(given.get, given):
         raise conflict(option, "labels", f"It is for two classes, and the labels have {classes}.")
     return None

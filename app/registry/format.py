@@ -21,8 +21,16 @@ from app.terms.terms import Terms
 FORMAT = 2
 
 _DIGEST_SIZE = 32
-_MODEL_VALUES = ("intercept", "one_vs_rest", "threshold", "target", "group", "weight_kind")
-_MODEL_ARRAYS = ("coefficients", "averages", "shares")
+_MODEL_VALUES = (
+    "intercept",
+    "one_vs_rest",
+    "threshold",
+    "target",
+    "group",
+    "weight_kind",
+    "trials",
+)
+_MODEL_ARRAYS = ("coefficients", "averages", "shares", "margin")
 
 
 class Stored(NamedTuple):
@@ -103,8 +111,7 @@ def _stored(contents: dict[str, Any]) -> Stored:
     model = Model(
         Terms.from_data(schema, values["terms"]),
         Classes(tuple(values["classes"]), schema.case_sensitive),
-        **{name: arrays[name] for name in _MODEL_ARRAYS},
-        **{name: values.get(name) for name in _MODEL_VALUES},
+        **{name: (values | arrays).get(name) for name in (*_MODEL_ARRAYS, *_MODEL_VALUES)},
     )
     estimates = Estimates(arrays["estimates"], arrays.get("inference"), arrays.get("rows"))
     return Stored(model, contents["created_at"], estimates, contents["report"], contents["curves"])

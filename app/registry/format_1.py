@@ -41,6 +41,8 @@ def migrate(old: dict[str, Any]) -> dict[str, Any]:
         "inference": table[1:].reshape(len(_INFERENCE), shown, -1),
     }
     head = {"target": settings["target"], "summary": None, "drivers": None}
+    report |= dict.fromkeys(("tests", "marginal_effects"))
+    report["training"] |= dict.fromkeys(("bic", "pseudo_r2", "lr_p_value"))
     return old | {
         "format": 2,
         "model": orjson.dumps(model),

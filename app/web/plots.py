@@ -89,7 +89,7 @@ class Pictures:
         by_driver: dict[str, list[tuple[Any, ...]]] = {}
         for term in self.report["coefficients"]:
             if (feature := term["feature"]) is not None and term["estimate"] is not None:
-                step = 1.0 if term["level"] else deviations[feature]
+                step = deviations[feature] or 1.0 if term["term"] in deviations else 1.0
                 ends = [
                     math.log(end) * step if (end := term[f"odds_ratio_{side}"]) else math.nan
                     for side in ("low", "high")

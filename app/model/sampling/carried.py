@@ -3,10 +3,15 @@
 from dataclasses import replace
 from typing import NamedTuple
 
+import numpy as np
+
+from app.core.arrays import Ints
 from app.core.blocks import Rows
+from app.core.keys import row_keys
 from app.errors import counted, quote
 from app.model.sampling.groups import Group, names_a_subject, subject_among
 from app.model.sampling.times import Clock, learn_clock
+from app.model.sampling.trials import Trials
 from app.model.sampling.weights import names_a_count, weight_kind
 from app.notes import Note
 from app.options import Label, TrainOptions, WeightKind, conflict
@@ -23,29 +28,49 @@ class Carried(NamedTuple):
     weight_kind: WeightKind | None
     group: Group | None
     clock: Clock | None
+    strata: Group | None
+    trials: Trials | None
 
-    def read(self, own: Labelled) -> Rows:
-        return Rows(
-            self.classes.indices(own.labels),
-            own.weights,
-            groups=self.group.keys(own.table) if self.group else None,
-            times=self.clock.times(own.table) if self.clock else None,
-        )
+    def read(self, own: Labelled) -> tuple[Rows, Ints | slice]:
+        """And which of the table's rows those are; with trials, a row may come twice."""
+        table, layers = own.table, self.strata.keys(own.table) if self.strata else None
+        groups = self.group.keys(table) if self.group else None
+        if groups is not None and layers is not None:  # each stratum may number its groups anew
+            groups = row_keys(np.column_stack([groups, layers]))
+        times = self.clock.times(table) if self.clock else None
+        if self.trials is None:
+            return Rows(
+                self.classes.indices(own.labels), own.weights, None, groups, times, layers
+            ), slice(None)
+        chosen, labels, counts = self.trials.outcomes(table)
+        rows = Rows(own.weights, own.weights, None, groups, times, layers).take(chosen)
+        return rows._replace(labels=labels, weights=rows.weights * counts), chosen
 
 
 def read_table(
-    opened: Opened, load: Load, options: TrainOptions, earlier: tuple[Label, ...]
+    opened: Opened,
+    load: Load,
+    options: TrainOptions,
+    earlier: tuple[Label, ...],
+    written: frozenset[int],
 ) -> tuple[TrainingTable, Carried]:
+    """`written` are columns that a formula names."""
     header = opened.header
     named = _named_columns(header, options)
     group, time = (next(iter(named[option]), None) for option in ("group", "time"))
     others = set(range(len(header.names))) - named["target"] - named["weight_column"]
-    features = named["columns"] | named["categorical"] | named["numeric"]
-    subjects = set() if options.group else others - features - named["time"]
+    features = named["columns"] | named["categorical"] | named["numeric"] | written
+    beside = named["time"] | named["strata"] | named["trials"]
+    subjects = set() if options.group else others - features - beside
     subjects = {position for position in subjects if names_a_subject(header.names[position])}
-    apart = (named["group"] | named["time"]) - features
+    apart = (named["group"] | beside) - features
     # Whether a table is aggregated is judged on all its columns.
-    decided = options.weight_kind or names_a_count(options.weight_column)
+    decided = (
+        options.weight_kind
+        or names_a_count(options.weight_column)
+        or options.strata
+        or options.trials
+    )
     doubtful = _has_weights(options) and not decided
     table = learn(
         opened,
@@ -53,17 +78,17 @@ def read_table(
         options.model_copy(update={"ignore": (*options.ignore, *(header.names[j] for j in apart))}),
         earlier,
         needed=frozenset(others if doubtful else apart | subjects),
-        text=frozenset(named["group"]),
+        text=frozenset(named["group"] | named["strata"] - features),
     )
     markers, rows = table.schema.markers, table.counts.counts.total()
     if group is None:
         candidates = [
-            Group(header.names[j], j, False, markers.of(header.names[j])) for j in sorted(subjects)
+            Group(header.names[j], j, None, markers.of(header.names[j])) for j in sorted(subjects)
         ]
         chosen = subject_among(candidates, table.rows, rows)
         table = _without_subject(table, chosen) if chosen else table
     else:
-        chosen = Group(header.names[group], group, True, markers.of(header.names[group]))
+        chosen = Group(header.names[group], group, "group", markers.of(header.names[group]))
     clock = None
     if time is not None:
         clock = learn_clock(
@@ -75,7 +100,15 @@ def read_table(
         )
     weighted = _has_weights(options) and any(table.rows.each(lambda own: (own.weights != 1).any()))
     kind = weight_kind(table, sorted(others), options) if weighted else options.weight_kind
-    return table, Carried(table.classes, weighted, kind, chosen, clock)
+    strata = [
+        Group(header.names[j], j, "strata", markers.of(header.names[j])) for j in named["strata"]
+    ]
+    trials = Trials(min(named["target"]), min(named["trials"]), markers) if options.trials else None
+    if trials:
+        weighted, kind = True, "count"
+    return table, Carried(
+        table.classes, weighted, kind, chosen, clock, next(iter(strata), None), trials
+    )
 
 
 def _has_weights(options: TrainOptions) -> bool:
@@ -89,6 +122,7 @@ def _named_columns(header: Header, options: TrainOptions) -> dict[str, set[int]]
         raise conflict("weight_kind", "weight_column", "There are no weights.")
     single = {"target": options.target, "weight_column": options.weight_column}
     single |= {"group": options.group_column, "time": options.time}
+    single |= {"strata": options.strata, "trials": options.trials}
     lists = {name: getattr(options, name) for name in ("columns", "categorical", "numeric")}
     lists |= {option: () if name is None else (name,) for option, name in single.items()}
     named = {o: {header.position(name, o) for name in names} for o, names in lists.items()}
@@ -100,7 +134,11 @@ def _named_columns(header: Header, options: TrainOptions) -> dict[str, set[int]]
 
 _EXCLUSIVE = [
     *(("group", o) for o in ("target", "weight_column", "columns", "categorical", "numeric")),
-    *(("time", other) for other in ("target", "weight_column")),
+    *(
+        (option, other)
+        for option in ("time", "strata", "trials")
+        for other in ("target", "weight_column")
+    ),
 ]
 
 

@@ -25,15 +25,16 @@ _SUBJECT = re.compile(r"id|(id)?(subject|patient|participant|respondent|individu
 class Group(NamedTuple):
     name: str
     position: int
-    asked: bool
+    option: str | None
+    """The one that names it, if any does."""
     markers: Markers
 
     def keys(self, table: Table) -> Ints:
         """A row without a subject is a group of its own, unless the caller named the column."""
         keys = column_keys(table, self.position)
         gaps = np.flatnonzero(gaps_among(keys, table, self.position, self.markers))
-        if self.asked and len(gaps):
-            problem = "is missing, and every row needs a `group`. Fill it in, or remove the row."
+        if self.option and len(gaps):
+            problem = f"is missing, and `{self.option}` needs it. Fill it in, or remove the row."
             raise table.cell_error("missing_value", gaps[0], self.position, problem)
         keys[gaps] = mixed((gaps + table.first_row + (table.part << 40)).astype(np.uint64))
         return keys

@@ -107,13 +107,15 @@ def _covariance(carried: Carried, options: TrainOptions) -> CovarianceKind | Non
     """None where no standard error would be valid."""
     if not options.unpenalised or options.class_weight != "none":
         return None
-    dependent = carried.group or (carried.weighted and carried.weight_kind == "sampling")
+    dependent = (
+        carried.group or carried.strata or (carried.weighted and carried.weight_kind == "sampling")
+    )
     kind = options.covariance or ("robust" if dependent else "classical")
     return None if options.firth and kind == "robust" else kind
 
 
 def _weight_notes(carried: Carried, options: TrainOptions) -> list[Note]:
-    if not carried.weighted or options.weight_kind:
+    if not carried.weighted or options.weight_kind or options.trials:
         return []
     meaning = {
         "count": "counts, so weight 3 is three rows",

@@ -35,12 +35,18 @@ def weight_kind(
 ) -> WeightKind | None:
     """None where whole numbers could be either. `others` are all columns but label and weight."""
     if table.counts.fractional_weights:
-        if options.weight_kind == "count":
-            raise conflict("weight_kind", "weight_column", "Counts must be whole numbers.")
+        if options.weight_kind == "count" or options.trials:
+            raise conflict(
+                "trials" if options.trials else "weight_kind",
+                "weight_column",
+                "Counts must be whole numbers.",
+            )
         return "sampling"
     if options.weight_kind:
         return options.weight_kind
-    if names_a_count(options.weight_column) or _is_aggregated(table, others):
+    if options.strata:
+        return "sampling"
+    if options.trials or names_a_count(options.weight_column) or _is_aggregated(table, others):
         return "count"
     if options.unpenalised and options.class_weight == "none":
         detail = (

@@ -1,41 +1,39 @@
 """Working out the coefficient table: estimates, standard errors, p-values and intervals."""
 
-import math
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from scipy import special
 
 from app.core.arrays import Floats
 from app.core.inference import firth
-from app.core.inference.covariance import Covariance, robust
-from app.core.solvers.minimise import Watch, within
+from app.core.inference.covariance import Covariance
+from app.core.solvers.minimise import Watch
 from app.model.estimates import Estimates
 from app.model.fitted import Model
-from app.model.sampling.plan import Plan
 from app.model.straight import Solved, StraightFit
 from app.terms.contrasts import Contrasts
 
 
 @np.errstate(all="ignore")  # what overflows or is undefined becomes null
 def estimate(
-    fit: StraightFit, contrasts: Contrasts, plan: Plan, profile: bool, watch: Watch
+    fit: StraightFit,
+    covariances: Sequence[Covariance | None],
+    contrasts: Contrasts,
+    profile: bool,
+    watch: Watch,
 ) -> Estimates:
     """With `profile`, p-values and intervals are those of Firth's profile likelihood."""
-    count = len(fit.solved)
     rows = [
         row
-        for index, solved in enumerate(fit.solved)
-        for row in _statistics(
-            solved, contrasts, plan, profile, within(watch, index / count, (index + 1) / count)
-        )
+        for solved, covariance in zip(fit.solved, covariances, strict=True)
+        for row in _statistics(solved, covariance, contrasts, profile, watch)
     ]
     table = np.where(fit.scaling.free[contrasts.columns], np.stack(rows, axis=1), np.nan)
     values, errors, p_values, lows, highs = table
     units = contrasts.units
     inference = np.array([errors / units, p_values, np.exp(lows / units), np.exp(highs / units)])
-    return Estimates(values / units, inference if plan.covariance else None)
+    return Estimates(values / units, inference if covariances[0] else None)
 
 
 def plain_estimates(model: Model) -> Estimates:
@@ -46,26 +44,14 @@ def plain_estimates(model: Model) -> Estimates:
     return Estimates(contrasts.of(coefficients) / contrasts.units, None)
 
 
-def _covariance(solved: Solved, plan: Plan, watch: Watch) -> Covariance | None:
-    problem, root = solved.problem, solved.root
-    if root is None or not len(root) or plan.covariance is None:
-        return None
-    if plan.covariance == "classical":  # weights that are no counts say nothing of how many rows
-        return Covariance(root if plan.counts else root * math.sqrt(problem.mean_weight))
-    if not plan.grouped:  # copies may carry a group, for the splits alone
-        problem = replace(problem, source=problem.source.map(lambda b: b.carrying(groups=None)))
-    return robust(problem, solved.solution.theta, root, plan.counts, watch)
-
-
 def _statistics(
-    solved: Solved, contrasts: Contrasts, plan: Plan, profile: bool, watch: Watch
+    solved: Solved, covariance: Covariance | None, contrasts: Contrasts, profile: bool, watch: Watch
 ) -> Iterator[Floats]:
     """For each class shown: estimates, standard errors, p-values, and both ends of the interval."""
     scaling, theta = solved.problem.scaling, solved.solution.theta
-    covariance = _covariance(solved, plan, watch)
 
     def shown(rows: Floats) -> Floats:
-        return contrasts.of(scaling.with_filled_gaps(scaling.coefficients(rows)))
+        return contrasts.of(scaling.with_filled_gaps(scaling.changes(rows)))
 
     first = int(len(theta) > 1)
     for output in range(first, len(theta)):

@@ -72,7 +72,11 @@ def learn(
         message = f"Dropped {counted(dropped, 'row')} with gaps in used columns."
         column_notes.append(Note("dropped_rows", message))
     counts = learner.found.labels
-    classes, merged = learn_classes(counts, options.case_sensitive, options.positive_label, earlier)
+    classes, merged = Classes((0, 1)), list[Note]()
+    if not options.trials:
+        classes, merged = learn_classes(
+            counts, options.case_sensitive, options.positive_label, earlier
+        )
     notes = [*opened.notes, *counts.notes(), *merged, *notes, *column_notes]
     return TrainingTable(learner.schema(features), classes, learner.rows, counts, notes)
 
@@ -200,7 +204,8 @@ class _Learner:
             label(self.markers, "NA" in spared)
         with_gaps = [self.header.names[j] for j in self.columns if self.found.gaps[j]]
         refuse_common_marker(self.found.labels, self.bare_markers, self.target, with_gaps)
-        refuse_identifiers(self.found.labels, self.target)
+        if not self.options.trials:
+            refuse_identifiers(self.found.labels, self.target)
 
     def _judge(self) -> None:
         found, told = self.found, self.roles.told
