@@ -13,7 +13,8 @@ from app.core.sources import Source, total
 from app.errors import TooLargeError, no_rows_error
 from app.limits import MAX_REPLY_VALUES
 from app.model.explain import explain
-from app.model.fitted import Model
+from app.model.fitted import Model, columns_of
+from app.model.intervals import probability_intervals
 from app.notes import Note, skipped_rows
 from app.options import PredictOptions
 from app.registry.store import Loaded
@@ -56,6 +57,8 @@ class Answers:
     explanations: list[dict[str, Any]] | None
     kept: Kept
     counts: Counts
+    intervals: Floats | None = None
+    """(low or high, class, table row)"""
 
 
 class Writer(Protocol):
@@ -82,7 +85,8 @@ def answer(model: Model, table: Table, options: PredictOptions, kept: Kept) -> A
         explanations = explain(model, table, scored, decisions, most=most, direction=direction)
     predicted = np.bincount(decisions, minlength=len(probabilities)).tolist()
     counts = Counts(predicted, scored.inputs.oddities, table.empty_rows)
-    return Answers(decisions, probabilities, scored.scores, explanations, kept, counts)
+    ends = probability_intervals(model, columns_of(scored.inputs)) if options.intervals else None
+    return Answers(decisions, probabilities, scored.scores, explanations, kept, counts, ends)
 
 
 def score(
@@ -129,5 +133,9 @@ def _slices(table: Table, kept: Kept, most: int) -> Iterator[tuple[Table, Kept]]
 
 
 def _values_per_row(model: Model, options: PredictOptions) -> int:
-    reasons = 1 + min(options.explain, len(model.schema.used)) if options.explain else 0
-    return len(model.classes.values) + len(options.keep) + _VALUES_PER_REASON * reasons
+    reasons = 1 + min(options.explain, len(model.terms.drivers)) if options.explain else 0
+    return (
+        len(model.classes.values) * (1 + 2 * options.intervals)
+        + len(options.keep)
+        + _VALUES_PER_REASON * reasons
+    )

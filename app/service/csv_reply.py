@@ -31,6 +31,8 @@ class CsvWriter:
         labels = np.array([cell(label) for label in model.classes.values], object)
         columns = [[cell(value) for value in column] for column in answers.kept.values()]
         columns += [labels[answers.decisions].tolist(), _numbers(answers.probabilities)]
+        if answers.intervals is not None:
+            columns += map(_numbers, answers.intervals)
         if options.scores:
             columns.append(_numbers(answers.scores))
         for place in range(_reasons(model, options)):
@@ -44,6 +46,8 @@ class CsvWriter:
         model, options = self.loaded.model, self.options
         classes = list(map(label_text, model.classes.values))
         names = [*dict.fromkeys(options.keep), "prediction", *(f"probability_{v}" for v in classes)]
+        if options.intervals:
+            names += [f"probability_{v}_{end}" for end in ("low", "high") for v in classes]
         if options.scores:
             names += ["score"] if len(classes) == 2 else [f"score_{v}" for v in classes]
         for place in range(1, _reasons(model, options) + 1):
@@ -72,4 +76,4 @@ def _numbers(values: Floats) -> list[str]:
 
 
 def _reasons(model: Model, options: PredictOptions) -> int:
-    return min(options.explain, len(model.schema.used))
+    return min(options.explain, len(model.terms.drivers))

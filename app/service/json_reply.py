@@ -40,6 +40,8 @@ class JsonWriter:
 
     def write_rows(self, answers: Answers) -> list[bytes]:
         lists = [items(self.loaded.model.labels[answers.decisions]), items(answers.probabilities.T)]
+        if answers.intervals is not None:
+            lists += (items(end.T) for end in answers.intervals)
         if self.options.scores:
             lists.append(items(answers.scores.T))
         if self.options.explain:
@@ -50,7 +52,8 @@ class JsonWriter:
     def finish(self, shares: Sequence[Sequence[Chunk]], notes: list[Note]) -> Reply:
         name, version, model = self.loaded
         head = {"model": name, "version": version, "classes": model.classes.values}
-        joints = _joints(self.options.scores, bool(self.options.explain), self.options.keep)
+        options = self.options
+        joints = _joints(options.intervals, options.scores, bool(options.explain), options.keep)
         chunks: list[Chunk] = [dumps(head)[:-1], joints[0]]
         for place, own in enumerate(shares, 1):
             chunks += (*with_commas(own), joints[place])
@@ -59,9 +62,10 @@ class JsonWriter:
 
 
 @lru_cache(maxsize=16)
-def _joints(scores: bool, explanations: bool, keep: tuple[str, ...]) -> list[bytes]:
+def _joints(ends: bool, scores: bool, explanations: bool, keep: tuple[str, ...]) -> list[bytes]:
     """The reply's text before, between and after its long lists, up to the notes."""
-    names = ["predictions", "probabilities", *["scores"] * scores, *["explanations"] * explanations]
+    names = ["predictions", "probabilities", *["probabilities_low", "probabilities_high"] * ends]
+    names += [*["scores"] * scores, *["explanations"] * explanations]
     fields: dict[str, Any] = dict.fromkeys(names, _GAP)
     if keep:
         fields["kept"] = dict.fromkeys(keep, _GAP)

@@ -95,9 +95,9 @@ class EvaluateRequest(EvaluateOptions, WithLabels):
 
 class Contribution(Schema):
     feature: str
-    """The column."""
-    value: float | str | None
-    """The row's value in it."""
+    """The column, or two joined by a colon."""
+    value: float | str | list[float | str | None] | None
+    """The row's value in it; of a pair, both values."""
     contribution: float
     """How far it moves the score from the average training row's."""
 
@@ -126,6 +126,10 @@ class Prediction(Schema):
     """A label per row."""
     probabilities: list[list[float]]
     """Per row, each class's probability."""
+    probabilities_low: list[list[float]] | None = None
+    """If asked for: the lower end of each probability's 95% interval."""
+    probabilities_high: list[list[float]] | None = None
+    """The upper end."""
     scores: list[list[float]] | None = None
     """If asked for: per row the log-odds, or with more classes one score each."""
     explanations: list[Explanation] | None = None

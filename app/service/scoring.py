@@ -51,7 +51,10 @@ def evaluate(context: Context, call: Call) -> Reply:
         for name, option in ((request.target, "target"), (request.weight_column, "weight_column"))
     )
     group = opened.header.find(model.group) if model.group else None
-    tables: Source[Table] = Streamed(model.schema.parts(opened, {target, weight, group}, ()))
+    trials = opened.header.find(model.trials) if model.trials else None
+    tables: Source[Table] = Streamed(
+        model.schema.parts(opened, {target, weight, group, trials}, ())
+    )
     result = evaluation.evaluate(
         model,
         tables,
@@ -59,6 +62,7 @@ def evaluate(context: Context, call: Call) -> Reply:
         target=target,
         weight=weight,
         group=group,
+        trials=trials,
         rows=opened.rows,
         notes=opened.notes,
     )

@@ -22,7 +22,9 @@ class Terms:
 
     def __init__(self, schema: Schema, terms: Iterable[Term]) -> None:
         self.schema = schema
-        self.members = sorted(terms, key=lambda term: (not term.dense, KINDS.index(type(term))))
+        self._places = places = {f.name: index for index, f in enumerate(schema.features)}
+        kinds = {kind: (not kind.dense, index) for index, kind in enumerate(KINDS)}
+        self.members = sorted(terms, key=lambda t: (kinds[type(t)], places[t.features[0].name]))
         self._dense = sum(term.dense for term in self.members)
         edges = accumulate((term.width for term in self.members), initial=0)
         self.spans = [slice(*ends) for ends in pairwise(edges)]
@@ -62,7 +64,7 @@ class Terms:
 
     def in_order(self) -> list[tuple[Term, slice]]:
         """With their columns, as a formula lists them, or else as the table has their features."""
-        places = {feature.name: index for index, feature in enumerate(self.schema.features)}
+        places = self._places
 
         def key(member: tuple[Term, slice]) -> tuple[int, int, int]:
             return member[0].place or 0, len(member[0].features), places[member[0].features[0].name]

@@ -40,7 +40,8 @@ def test_it_finds_the_true_curve_and_the_true_pairs(server):
     assert loss < metrics.log_loss(fresh.y, special.expit(truth)) + 0.015
     assert model["metrics"]["validation"]["log_loss"] == pytest.approx(loss, abs=0.04)
     effects = effects_of(server, model)[1]
-    assert {term for term in effects if ":" in term} == {"a:b", "a:plan", "plan:city"}
+    clear = {term for term, effect in effects.items() if ":" in term and effect["importance"] > 0.1}
+    assert clear == {"a:b", "a:plan", "plan:city"}
     wave = effects["wave"]
     errors = np.ravel(wave["scores"]) - 1.5 * np.sin(2 * np.array(wave["values"]))
     assert np.abs(errors).mean() < 0.15

@@ -155,15 +155,20 @@ def test_a_marginal_effect_runs_through_every_term_that_holds_the_column(server)
     "options", [{"regularization": 0}, {"firth": True}, {"regularization": 1e-9}]
 )
 def test_an_offset_is_added_in_training_and_in_scoring(server, options):
-    frame = FAIR[["y", "age", "educ"]].assign(shift=np.log(FAIR.yrs_married) + 20)
+    frame = FAIR[["y", "age", "educ"]].assign(shift=np.log(FAIR.yrs_married) + 2)
     model = server.train(records(frame), target="y", offset="shift", **options)
-    fit = smf.glm(
-        "y ~ age + educ", frame, family=sm.families.Binomial(), offset=frame["shift"]
-    ).fit()
+    fit, null = (
+        smf.logit(formula, frame, offset=frame["shift"].to_numpy()).fit(
+            method="bfgs", gtol=1e-11, disp=0, maxiter=500, warn_convergence=False
+        )
+        for formula in ("y ~ age + educ", "y ~ 1")
+    )
     slack = 0.02 if "firth" in options else 1e-5
     assert list(by_term(model).values()) == pytest.approx(fit.params.tolist(), rel=slack)
-    assert server.probabilities(records(frame))[:, 1] == pytest.approx(fit.mu.tolist(), rel=slack)
-    assert model["training"]["null_deviance"] == close(fit.null_deviance)
+    assert server.probabilities(records(frame))[:, 1] == pytest.approx(
+        fit.predict().tolist(), rel=slack
+    )
+    assert model["training"]["null_deviance"] == close(-2 * null.llf)
     constant = server.train(records(frame.assign(shift=2)), target="y", offset="shift", **options)
     without = server.train(records(frame), target="y", ignore=["shift"], **options)
     assert by_term(constant)["(intercept)"] == close(by_term(without)["(intercept)"] - 2)

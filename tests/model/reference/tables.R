@@ -23,8 +23,8 @@ plain <- function(file, formula) {
        low = unname(plogis(score$fit - qnorm(0.975) * score$se.fit)),
        high = unname(plogis(score$fit + qnorm(0.975) * score$se.fit)))
 }
-surveyed <- function(formula, ids, strata, ...) {
-  design <- svydesign(ids, strata = strata, weights = ~perweight, data = read("nhis.csv"), nest = TRUE)
+surveyed <- function(formula, ids, layers, ...) {
+  design <- svydesign(ids, strata = layers, weights = ~perweight, data = read("nhis.csv"), nest = TRUE)
   fit <- svyglm(as.formula(gsub("C(", "factor(", formula, fixed = TRUE)), design, family = quasibinomial, control = exact)
   test <- regTermTest(fit, ~ factor(hlth), df = degf(design))
   list(file = "nhis.csv", coefficients = figures(fit, df = degf(design)),
@@ -44,7 +44,7 @@ cases <- list(
   plain("admissions.csv", "admit ~ poly(gre, 3) + offset(gpa / 2)"),
   plain("saheart.csv", "chd ~ ns(sbp, 4) + ns(age, 3) * famhist + sqrt(tobacco) + log1p(alcohol)"),
   plain("saheart.csv", "chd ~ (ldl + age + famhist)^2 - ldl:age + I((obesity - 25)^2 / 10)"),
-  plain("default.csv", "default ~ ."),
+  plain("default.csv", "default ~ student + balance + income"),
   plain("titanic.csv", "Survived ~ Sex * C(Pclass) * SibSp + log1p(Fare)"),
   plain("titanic.csv", "Survived ~ Sex:C(Pclass) + Parch - 1"),
   plain("titanic.csv", "Survived ~ Sex + Sex:C(Pclass)"),
