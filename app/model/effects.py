@@ -69,12 +69,16 @@ def _ticks(terms: Sequence[Term]) -> list[Ticks]:
 def _even(feature: Feature, term: Term) -> Sequence[Any]:
     if feature.kind != "number":
         return range(len(feature.coded_levels))
-    low, high = feature.low, feature.high
-    if low is None or high is None:
-        mean, reach = term.summary()["mean"], _DEVIATIONS_SHOWN * term.summary()["deviation"]
-        low, high = mean - reach, mean + reach
-    steps = EVEN_POINTS - 1
-    return sorted({low * (1 - step / steps) + high * (step / steps) for step in range(steps + 1)})
+    (low, high), shares = _range(feature, term), np.linspace(0, 1, EVEN_POINTS)
+    return list(np.maximum.accumulate(low * (1 - shares) + high * shares).tolist())
+
+
+def _range(feature: Feature, term: Term) -> tuple[float, float]:
+    if feature.low is not None and feature.high is not None:
+        return feature.low, feature.high
+    known = term.summary()
+    mean, reach = known.get("mean") or 0.0, _DEVIATIONS_SHOWN * known.get("deviation", 0.0)
+    return mean - reach, mean + reach
 
 
 def count_rows(model: Model, sample: Sequence[Block], total: float) -> Floats:
@@ -85,14 +89,29 @@ def count_rows(model: Model, sample: Sequence[Block], total: float) -> Floats:
     numbers = np.concatenate([part.numbers.T for part in parts], axis=1)
     codes = np.concatenate([part.codes for part in parts]) - [span.start for span in schema.spans]
     columns = dict(zip((f.name for f in schema.used), [*numbers, *codes.T], strict=True))
-    tables: list[Floats] = [np.zeros(0)]
-    for members in filter(None, _members(model.terms)):
-        cells, size = np.zeros(1, np.intp), 1
-        for ticks in _ticks([model.terms.members[index] for index in members]):
-            cells = cells * ticks.size + ticks.cells_of(columns[ticks.feature.name])
-            size *= ticks.size
-        tables.append(np.bincount(cells, weights, size))
-    return np.concatenate(tables)
+    drivers = [[model.terms.members[index] for index in own] for own in _members(model.terms)]
+    even = [j for j, own in enumerate(drivers[: len(numbers)]) if own and not own[0].grid()]
+    ranges = [_range(schema.numbers[j], drivers[j][0]) for j in even]
+    tables = dict(zip(even, _count_evenly(numbers[even], ranges, weights), strict=True))
+    for driver, terms in enumerate(drivers):
+        if terms and driver not in tables:
+            cells, size = np.zeros(1, np.intp), 1
+            for ticks in _ticks(terms):
+                cells = cells * ticks.size + ticks.cells_of(columns[ticks.feature.name])
+                size *= ticks.size
+            tables[driver] = np.bincount(cells, weights, size)
+    return np.concatenate([np.zeros(0), *(tables[driver] for driver in sorted(tables))])
+
+
+def _count_evenly(numbers: Floats, ranges: list[tuple[float, float]], weights: Floats) -> Floats:
+    """Even points need no search, so all of a wide table's columns are counted at once."""
+    lows, highs = np.reshape(ranges, (-1, 2)).T[..., None] / 2
+    steps = (numbers / 2 - lows) / np.where(highs > lows, highs - lows, np.inf) * (EVEN_POINTS - 1)
+    size = EVEN_POINTS + 1
+    cells = np.fmin(steps + 0.5, EVEN_POINTS).astype(np.intp) + size * np.arange(len(lows))[:, None]
+    return np.bincount(cells.ravel(), np.tile(weights, len(lows)), size * len(lows)).reshape(
+        -1, size
+    )
 
 
 def effects(

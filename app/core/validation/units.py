@@ -91,8 +91,8 @@ def thinned(numbered: Numbered, rows: int) -> list[Block]:
 
     def thin(block: Block) -> Block:
         assert block.rows.places is not None
-        own = strides.take(block.rows.labels)
-        kept = np.flatnonzero(block.rows.places % own == 0)
+        own = strides.astype(np.uint32).take(block.rows.labels)
+        kept = np.flatnonzero(block.rows.places.astype(np.uint32) % own == 0)
         return block.take(kept).carrying(weights=block.rows.weights[kept] * own[kept])
 
     return list(numbered.blocks.each(thin if strides.max() > 1 else lambda block: block))

@@ -10,7 +10,6 @@ from app.core.arrays import Ints
 from app.core.keys import Recurrence, mixed, recurrence, row_keys
 from app.core.sources import Source
 from app.model.sampling.keys import column_keys, gaps_among
-from app.tables.cells import fold
 from app.tables.schema.labels import Labelled
 from app.tables.table import Markers, Table
 
@@ -19,7 +18,8 @@ FEWEST_SUBJECTS = 20
 _ESTIMATE_SLACK = 1.03
 """How far two counts of distinct keys may differ by sampling alone."""
 
-_SUBJECT = re.compile(r"id|(id)?(subject|patient|participant|respondent|individual|customer)(id)?")
+_OBSERVED = "subject|patient|participant|respondent|individual|customer"
+_SUBJECT = re.compile(rf"id|(id[\W_]*)?({_OBSERVED})([\W_]*id)?", re.IGNORECASE)
 
 
 class Group(NamedTuple):
@@ -45,7 +45,7 @@ class Group(NamedTuple):
 
 
 def names_a_subject(name: str) -> bool:
-    return bool(_SUBJECT.fullmatch(re.sub(r"[\W_]", "", fold(name))))
+    return bool(_SUBJECT.fullmatch(name))
 
 
 def subject_among(candidates: Sequence[Group], rows: Source[Labelled], count: int) -> Group | None:

@@ -22,9 +22,10 @@ FOLDS_BELOW = 5_000
 USUAL_FOLDS = 5
 USUAL_FRACTION = 0.2
 
-_SAMPLE_CELLS = 500_000
-_SAMPLE_ROWS = (500, 50_000)
-"""The sample from which drivers and notes are judged. It is the whole of a small table."""
+_WHOLE_UP_TO = 50_000, 700_000
+"""Rows and cells up to which drivers and notes are judged on the whole table."""
+_SAMPLE_CELLS, _FEWEST_SAMPLED = 100_000, 500
+"""A larger table gives a sample, which tells an importance to within a few parts in a hundred."""
 _MOST_UNITS = 2**53
 """More counts than this cannot be numbered exactly."""
 
@@ -49,8 +50,11 @@ def make_plan(
     blocks: Source[Block], layout: Layout, carried: Carried, options: TrainOptions
 ) -> Plan:
     by_row = number_rows(blocks, layout.classes)
-    cells = _SAMPLE_CELLS // max(layout.dense + layout.entries, 1)
-    sample = thinned(by_row, int(np.clip(cells, *_SAMPLE_ROWS)))
+    size, width = int(by_row.sizes.sum()), max(layout.dense + layout.entries, 1)
+    whole = size <= _WHOLE_UP_TO[0] and size * width <= _WHOLE_UP_TO[1]
+    sample = thinned(
+        by_row, size if whole else max(_SAMPLE_CELLS // max(width, 10), _FEWEST_SAMPLED)
+    )
     counts, rows = carried.weighted and carried.weight_kind == "count", int(by_row.sizes.sum())
     written = int(blocks.sum(lambda block: block.rows.weights.sum())) if counts else rows
     folds, fraction = options.folds, options.validation_fraction
@@ -62,7 +66,7 @@ def make_plan(
     units, notes = by_row, _weight_notes(carried, options)
     splitter: Splitter | None = None
     if carried.clock:
-        splitter = _by_time(sample)
+        splitter = _by_time(thinned(by_row, _WHOLE_UP_TO[0]))
     elif carried.group:
         units, notes = _by_group(by_row, carried, notes)
     elif splits and (copies := count_copies(blocks, sample, by_row.sizes, counts=counts)):

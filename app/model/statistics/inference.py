@@ -49,7 +49,7 @@ def infer(
     root = root.reshape(covariance.root.shape)
     likelihood = is_likelihood(model, plan, options)
     tests = term_tests(fit, covariance, likelihood=likelihood, formula=formula)
-    margins = marginal_effects(model, root, plan.blocks, plan.sample, scaling.rows, formula)
+    margins = marginal_effects(model, root, plan.blocks, scaling.rows, formula)
     if root.size <= STORED_COVARIANCE_CELLS:
         model = replace(model, margin=root * special.stdtrit(covariance.freedom, 0.975))
     return Inference(model, estimates, tests, margins)

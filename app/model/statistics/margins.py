@@ -14,12 +14,14 @@ from app.core.blocks import Block, Columns
 from app.core.design import Design
 from app.core.loss import class_probabilities
 from app.core.sources import InMemory, Source, total
+from app.core.validation.units import number_rows, thinned
 from app.model.description import MarginalEffect
 from app.model.fitted import Model
 from app.terms.terms import Terms
 
 ALL_ROWS_UP_TO = 1_500_000
 """Rows × levels. Each level is another pass, so without a formula a larger table gives a sample."""
+_FEWEST_ROWS = 10_000
 MOST_WORK = 2e10
 """Rows × effects × outputs² × a row's entries, past which there are no marginal effects."""
 _STEP = 6e-6
@@ -34,7 +36,6 @@ def marginal_effects(
     model: Model,
     root: Floats,
     blocks: Source[Block],
-    sample: Sequence[Block],
     rows: int,
     formula: bool,
 ) -> list[MarginalEffect] | None:
@@ -47,7 +48,8 @@ def marginal_effects(
         (j, level) for j, f in enumerate(schema.categories) for level in range(len(f.coded_levels))
     ]
     if rows * len(levels) > ALL_ROWS_UP_TO and not formula:
-        blocks, rows = InMemory(sample), sum(block.size for block in sample)
+        rows = max(ALL_ROWS_UP_TO // len(levels), _FEWEST_ROWS)
+        blocks = InMemory(thinned(number_rows(blocks, layout.classes), rows))
     work = rows * (len(numbers) + len(levels)) * layout.outputs**2 * layout.row_work
     if work > MOST_WORK or not work:
         return None if work else []
