@@ -78,6 +78,16 @@ def lasso(rows, columns, strength):
     )
 
 
+def lasso_of_many_classes(rows, columns, classes):
+    """saga is the only solver of scikit-learn's for it."""
+    x, y = synthetic(rows, columns, classes, correlation=0.5)
+    seconds, _, found = ours(x, y, regularization=1, l1_ratio=1)
+    peer, z = LogisticRegression(l1_ratio=1, solver="saga", max_iter=5_000), scale(x)
+    theirs = best_time(partial(peer.fit, z, y), 1, 1)[0]
+    assert np.abs(peer.predict_proba(z) - found).max() < 0.01
+    return seconds, theirs, "saga"
+
+
 def path(rows, columns, ratio):
     """Peers get five folds and only the strengths that our path went on to try."""
     x, y = synthetic(rows, columns, correlation=0.5)
@@ -134,6 +144,7 @@ CASES = {
     "full table, 200k × 50": full_table,
     "lasso, 200k × 50": partial(lasso, 200_000, 50, 200),
     "lasso, 5k × 500": partial(lasso, 5_000, 500, 20),
+    "lasso, 5k × 20, 100 classes": partial(lasso_of_many_classes, 5_000, 20, 100),
     "lasso path, 50k × 50": partial(path, 50_000, 50, 1),
     "ridge path, 50k × 50": partial(path, 50_000, 50, 0),
     "default report, 600 × 30": partial(report, 600, 30),

@@ -21,6 +21,7 @@ from tests.support import (
     records,
     reference,
     refused,
+    train_here,
 )
 
 
@@ -159,6 +160,24 @@ def test_lasso_and_elastic_net(server, classes, ratio, columns):
         estimates = list(by_term(server.http.get("/models/default").json()).values())[1:]
         np.testing.assert_array_equal(np.equal(estimates, 0), peer[-1].coef_[0] == 0)
         assert 0 in estimates
+
+
+@pytest.mark.parametrize("classes", [60, 200])
+def test_a_lasso_of_many_classes_meets_its_optimality_conditions(classes):
+    x, y = problem(15 * classes, 35, classes, correlation=0.3)
+    frame = pd.DataFrame(x).add_prefix("x").assign(y=y)
+    trained = train_here(frame, regularization=3, l1_ratio=1, validation_fraction=0)
+    slopes, intercepts = np.hsplit(trained.model.coefficients, [-1])
+    errors = special.softmax(x @ slopes.T + intercepts.T, axis=1) - np.eye(classes)[y]
+    pulls = errors.T @ scale(x)
+    assert trained.report.training.converged
+    assert np.abs(errors.sum(axis=0)).max() < 1e-4
+    assert np.abs(pulls).max() < 3 + 1e-4
+    # The stored slopes are centred over the classes; the commonest value is the lasso's zero.
+    slopes = slopes - np.median(slopes, axis=0)
+    used = np.abs(slopes) > 1e-9
+    assert 0.05 < used.mean() < 0.9
+    np.testing.assert_allclose(pulls[used], -3 * np.sign(slopes[used]), atol=1e-4)
 
 
 def test_lasso_on_categories_meets_its_optimality_conditions(server):
