@@ -201,43 +201,6 @@ class Coded(Piece):
         return getattr(sparse, form)((values, self.codes.ravel(), starts), shape=shape)
 
 
-@dataclass(slots=True)
-class Sparse(Piece):
-    """Rows differ in their number of entries, as counts of words do."""
-
-    values: Any
-    """A SciPy array of compressed rows."""
-    width: int
-
-    @classmethod
-    def of(cls, values: Any) -> Self:
-        return cls(values, values.shape[1])
-
-    def matrix(self) -> Any:
-        return self.values
-
-    def take(self, rows: slice | Ints) -> "Sparse":
-        return Sparse(self.values[rows], self.width)
-
-    def select(self, columns: Mask) -> "Sparse":
-        return Sparse.of(self.values[:, columns])
-
-    def squared(self) -> "Sparse":
-        return Sparse(self.values.power(2), self.width)
-
-    @classmethod
-    def stack(cls, pieces: Sequence[Self]) -> Self:
-        from scipy import sparse  # noqa: PLC0415 - whoever made the pieces has loaded it
-
-        return cls.of(sparse.vstack([piece.values for piece in pieces], format="csr"))
-
-    def by_term(self, coefficients: Floats, outputs: Ints, starts: Ints) -> Floats:
-        entries = self.values.tocoo()
-        cells = entries.row * len(starts) + starts.searchsorted(entries.col, "right") - 1
-        effects = entries.data * coefficients[outputs[entries.row], entries.col]
-        return np.bincount(cells, effects, len(outputs) * len(starts)).reshape(-1, len(starts))
-
-
 def _sum_from(values: Floats, starts: Ints) -> Floats:
     """Sums of the columns from each start to the next."""
     if len(starts) == values.shape[1]:

@@ -1,5 +1,6 @@
 """Each kind of piece, and the solver on all of them, against dense arithmetic."""
 
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -8,11 +9,12 @@ from scipy import optimize, sparse, special
 
 from app.core.blocks import Block, Rows
 from app.core.design import Design, Layout
-from app.core.pieces import Coded, Dense, Sparse
+from app.core.pieces import Coded, Dense
 from app.core.problem import Problem
 from app.core.scaling import learn_scaling
 from app.core.solvers.solver import solve
 from app.core.sources import InMemory
+from app.core.sparse import Bags, Sparse
 
 ROWS = 150
 
@@ -42,6 +44,30 @@ def test_the_three_operations(seed):
         np.testing.assert_allclose(piece.transposed_times(values), values @ matrix)
     for (left, a), (right, b) in product(own, own + pieces(seed + 1)):
         np.testing.assert_allclose(left.cross(right, weights), a.T * weights @ b, atol=1e-12)
+
+
+@pytest.mark.parametrize("in_fit", [False, True])
+def test_bags_are_the_product_of_their_factors(in_fit):
+    random = np.random.default_rng(0)
+    has = (random.random((ROWS, 40)) < 0.04) * 1.0
+    stands_for = random.random((40, 7)) * (random.random((40, 7)) < 0.2)
+    tokens, parts = (
+        replace(Sparse.of(sparse.csr_array(m)), in_fit=in_fit) for m in (has, stands_for)
+    )
+    bags, sizes = Bags.of(tokens, parts), has @ (stands_for**2).sum(axis=1)
+    matrix = has @ stands_for / np.sqrt(sizes + (sizes == 0))[:, None]
+    assert (sizes == 0).any()
+    coefficients, values = random.normal(size=(3, 7)), random.normal(size=(3, ROWS))
+    np.testing.assert_allclose(bags.times(coefficients), coefficients @ matrix.T)
+    np.testing.assert_allclose(bags.transposed_times(values), values @ matrix)
+    np.testing.assert_allclose(bags.cross(bags, values[0]), matrix.T * values[0] @ matrix)
+    joined = Bags.stack([bags.take(np.array([9, 2, 4])), bags.take(slice(50, 140))])
+    np.testing.assert_allclose(joined.times(np.eye(7)).T, matrix[[9, 2, 4, *range(50, 140)]])
+    outputs = random.integers(3, size=ROWS)
+    np.testing.assert_allclose(
+        bags.by_term(coefficients, outputs, np.array([0]))[:, 0],
+        (matrix * coefficients[outputs]).sum(axis=1),
+    )
 
 
 def test_cutting_joining_and_splitting_a_score():

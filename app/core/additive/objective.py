@@ -15,9 +15,10 @@ from app.core.arrays import Floats, Ints
 from app.core.blocks import Block, Rows
 from app.core.design import Design
 from app.core.loss import cross_entropy
-from app.core.pieces import Coded, Dense, Sparse
+from app.core.pieces import Coded, Dense
 from app.core.problem import Point
 from app.core.sources import Source
+from app.core.sparse import Sparse
 
 
 class Effects:
