@@ -21,6 +21,9 @@ from app.core.pieces import Dense, Piece
 
 CHUNK_WORK = 1 << 19
 """Work is counted in matrix cells. This much stays in a core's cache."""
+WIDE_FROM = 2_000
+"""With more sparse columns, a pass over the rows is cheap beside any matrix of their products."""
+_WIDE_CHUNK_SCORES = 1 << 22
 
 
 class Design(NamedTuple):
@@ -80,6 +83,8 @@ class Layout:
     """Dense columns whose coefficient is 1, as an offset's is."""
     blocks: tuple[tuple[int, float], ...] = field(default=(), repr=False)
     """The penalty by block: each run of columns as (how many, multiple of λ). Else all have 1."""
+    texts: tuple[tuple[int, int], ...] = ()
+    """Where each text's columns start and stop. Every fit weighs them by its own rows."""
 
     @cached_property
     def outputs(self) -> int:
@@ -96,9 +101,15 @@ class Layout:
         return np.repeat(multiples, counts)
 
     @cached_property
+    def wide(self) -> bool:
+        return self.others * (self.outputs if self.texts else 1) > WIDE_FROM
+
+    @cached_property
     def row_work(self) -> int:
         return self.dense + self.outputs * (6 + 3 * self.entries)
 
     @cached_property
     def chunk_rows(self) -> int:
-        return max(CHUNK_WORK // self.row_work, 8 * min(self.outputs, 32))
+        """Every chunk makes a whole gradient, so a wide design needs long ones."""
+        fewest = min(8 * self.others, _WIDE_CHUNK_SCORES // self.outputs) * self.wide
+        return max(CHUNK_WORK // self.row_work, 8 * min(self.outputs, 32), fewest)

@@ -9,6 +9,7 @@ import numpy as np
 from app.core.arrays import Floats
 from app.core.blocks import Block, cut, join
 from app.core.problem import Problem
+from app.core.solvers.conjugate import Conjugate
 from app.core.solvers.hessian import Detail, Hessian
 from app.core.solvers.lasso import Proximal
 from app.core.solvers.minimise import Solution, Watch, minimise, unwatched
@@ -64,7 +65,7 @@ def solve(
 def _from_sample(problem: Problem) -> Start | None:
     scaling, layout = problem.scaling, problem.layout
     size = max(min(scaling.rows // 16, SAMPLE_CELLS // layout.row_work), 12 * layout.width, 2_000)
-    if 3 * size > scaling.rows or size * layout.dense > 4 * SAMPLE_CELLS:
+    if layout.wide or 3 * size > scaling.rows or size * layout.dense > 4 * SAMPLE_CELLS:
         return None
     rate = size / scaling.rows
     # Rare classes and levels are drawn more often, and weighted down to match.
@@ -83,6 +84,7 @@ def _from_sample(problem: Problem) -> Start | None:
     # The sample's optimum is itself about √(coefficients / rate) from the table's.
     tolerance = 0.5 * math.sqrt(problem.mean_weight * layout.outputs * layout.width / rate)
     guide = _guide(sample, tolerance, None)
+    assert not isinstance(guide, Conjugate)
     theta = minimise(sample.at, guide, sample.at(problem.null_model()), tolerance).theta
     known = guide.measure(theta, FIRST_BUDGET / rate)
     return Start(theta, _floored(known, 0.1 * problem.mean_weight), problem.weight)
@@ -90,13 +92,14 @@ def _from_sample(problem: Problem) -> Start | None:
 
 def _guide(
     problem: Problem, tolerance: float, known: Hessian | None
-) -> Newton | Proximal | Orthant:
+) -> Newton | Conjugate | Proximal | Orthant:
+    layout = problem.layout
+    if layout.wide and problem.l2 and not problem.l1:
+        return Conjugate(problem)
     if not problem.l1:
         return Newton(problem, tolerance, known)
-    if (
-        problem.l2 >= problem.l1
-        and problem.layout.outputs * problem.layout.width > DENSE_ELASTIC_NET
-    ):
+    many_in_use = problem.l2 >= problem.l1 or layout.outputs > 1 or layout.wide
+    if many_in_use and layout.outputs * layout.width > DENSE_ELASTIC_NET:
         return Orthant(problem)
     return Proximal(problem, tolerance, known)
 
