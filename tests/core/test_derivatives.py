@@ -8,11 +8,12 @@ from app.core.blocks import Block, Rows
 from app.core.design import Design, Layout
 from app.core.inference import firth
 from app.core.loss import class_probabilities, cross_entropy, decide
-from app.core.pieces import Coded, Dense, Sparse
+from app.core.pieces import Coded, Dense
 from app.core.problem import Problem
 from app.core.scaling import learn_scaling
 from app.core.solvers.hessian import Detail, hessian
 from app.core.sources import InMemory
+from app.core.sparse import Sparse
 
 
 def make_problem(classes, mixed):
