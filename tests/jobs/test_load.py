@@ -7,7 +7,8 @@ import subprocess
 import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
+from pathlib import Path
 
 import numpy as np
 import orjson
@@ -19,19 +20,22 @@ from app.service.calls import Call
 from tests.server import Server, expect, is_gone, reply_on, wait_for
 from tests.support import BASE_X, BASE_Y, ENDLESS, problem, refused
 
-on_linux = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's scheduler calls")
+on_linux = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's scheduler and /proc")
 
 JSON = "application/json"
 LONG_BATCH = "/predict?explain=1", b"column_1\n" + b"1.25\n" * 3_000_000
 
 
-def at_work(server, count):
-    def busy():
-        found = server.helpers()
-        found = [helper for helper in found if helper.num_threads() > 3 and helper.cpu_percent(0.1)]
-        return len(found) >= count and found
+def at_work(server):
+    """The helpers that have taken a call, and so hold its nameless files."""
 
-    return wait_for(busy)
+    def holds_a_file(helper):
+        with suppress(OSError):
+            return any(
+                "(deleted)" in os.readlink(f) for f in Path(f"/proc/{helper.pid}/fd").iterdir()
+            )
+
+    return list(filter(holds_a_file, server.helpers()))
 
 
 @on_linux
@@ -81,13 +85,14 @@ def test_a_training_past_the_time_limit_fails_and_the_queue_moves_on(tmp_path):
         refused(endless.result(), "time_limit", "LOGITD_MAX_TRAINING_SECONDS", status=413)
 
 
+@on_linux
 def test_large_batches_hold_up_no_small_one_and_stop_when_their_callers_go(tmp_path):
     with Server(tmp_path) as server:
         server.train(BASE_X, BASE_Y)
         with ExitStack() as callers:
             for _ in range(3):
                 callers.enter_context(server.begin(*LONG_BATCH))
-            helpers = at_work(server, 2)
+            helpers = wait_for(lambda: len(found := at_work(server)) == 2 and found)
             for helper in helpers:  # so these batches never end
                 helper.send_signal(signal.SIGSTOP)
             assert server.predict("column_1\n1\n")["predictions"] == [0]

@@ -100,7 +100,8 @@ def test_a_full_disk_loses_nothing(tmp_path, small_disk):
     x, y = problem(40, 100)
     with Server(tmp_path, models_dir=small_disk) as server:
         expected = server.train(x, y)["coefficients"]
-        for room in range(0, 80_000, 4_096):  # so that the disk fills at every step of a training
+        enough = (small_disk / "default" / "v1.joblib").stat().st_size + 8 * 4_096
+        for room in range(0, enough, 4_096):  # so that the disk fills at every step of a training
             filler = small_disk / "filler"
             filler.write_bytes(bytes(max(os.statvfs(small_disk).f_bavail * 4_096 - room, 0)))
             before = server.http.get("/models").json()["models"][0]["versions"]
