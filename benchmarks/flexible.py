@@ -29,6 +29,8 @@ from tests.support import saved
 
 TABLES = public_tables.TUNING if "tuning" in sys.argv else public_tables.REPORTING
 TOO_SLOW_FOR_INTERPRETML = {"letter"}
+LEAST_LOSS = 0.01
+"""A lower loss counts as this. On classes that are separated, a ratio of losses means nothing."""
 
 
 def splits(frame, labels):
@@ -67,6 +69,7 @@ def accuracy(server):
             for key, fit in fits.items():
                 found = fit(frame.iloc[fitted], labels[fitted])(frame.iloc[held])
                 losses[key] += log_loss(labels[held], found, labels=np.unique(labels)) / len(folds)
+        losses = {key: max(loss, LEAST_LOSS) for key, loss in losses.items()}
         others = (losses.get(key) for key in ("default", "LightGBM", "InterpretML"))
         ratios.append([other and losses["flexible"] / other for other in others])
         shown = (f"{ratio:.3f}" if ratio else "" for ratio in ratios[-1])

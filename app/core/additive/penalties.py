@@ -34,9 +34,12 @@ class Prior(NamedTuple):
     borrowed: float
     """How many the usual variance then counts for in each block. A line has at most one of its
     own, too few to judge it alone."""
+    reach: float
+    """How many times a block's own variance the usual one may be taken to be. Else one rough
+    curve would make all the others rough."""
 
 
-_PLAIN, _WAVES, _PAIR = Prior(0.5, 1.0, 8.0), Prior(0.03, 0.3, 2.0), Prior(0.05, 0.0, 1.0)
+_PLAIN, _WAVES, _PAIR = Prior(0.5, 1, 8, np.inf), Prior(0.03, 0.3, 2, 1.5), Prior(0.05, 0, 1, 1.5)
 _PRIORS = np.array(
     [_PLAIN if s <= Shape.GAP else _WAVES if s <= Shape.FAST else _PAIR for s in Shape]
 )
@@ -66,7 +69,7 @@ def updated_variances(
     starts = 1 + effects.block_widths.cumsum() - effects.block_widths
     # In a quadratic model of the loss, this fixes the optimum under any other penalty.
     targets = [block.times(theta, ridge) for block in blocks]
-    assumed, weights, borrowed = _PRIORS[shapes].T
+    assumed, weights, borrowed, reaches = _PRIORS[shapes].T
     weights = weights * min(_SCANT / information, 1.0) ** 2
     theta, spreads = np.empty_like(theta), np.empty_like(theta)
     for _ in range(_UPDATES):
@@ -80,6 +83,7 @@ def updated_variances(
         squares = np.add.reduceat(np.square(theta).sum(axis=0), starts)
         usual = np.bincount(shapes, squares)[shapes] + weights * assumed
         usual /= np.bincount(shapes, degrees)[shapes] + weights
+        usual = np.minimum(usual, reaches * variances)
         variances = ((squares + borrowed * usual) / (degrees + borrowed)).clip(*_VARIANCES)
         ridge = ridge_of(effects, variances, inflation)
     return variances
