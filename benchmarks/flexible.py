@@ -28,7 +28,6 @@ from tests.server import Server
 from tests.support import saved
 
 TABLES = public_tables.TUNING if "tuning" in sys.argv else public_tables.REPORTING
-TOO_SLOW_FOR_INTERPRETML = {"letter"}
 LEAST_LOSS = 0.01
 """A lower loss counts as this. On classes that are separated, a ratio of losses means nothing."""
 
@@ -46,14 +45,17 @@ def ours(server, frame, labels, flexible=True):
     return lambda fresh: server.probabilities(saved(fresh, "parquet"), version=model["version"])
 
 
-def contenders(server, name):
-    found = {"flexible": partial(ours, server), "LightGBM": tuned_lightgbm}
-    return found if name in TOO_SLOW_FOR_INTERPRETML else found | {"InterpretML": interpretml}
+def contenders(server):
+    return {
+        "flexible": partial(ours, server),
+        "LightGBM": tuned_lightgbm,
+        "InterpretML": interpretml,
+    }
 
 
 def with_means(rows, write):
     columns = zip(*rows, strict=True)
-    return [write(statistics.geometric_mean(filter(None, column))) for column in columns]
+    return [write(statistics.geometric_mean(column)) for column in columns]
 
 
 def accuracy(server):
@@ -63,16 +65,16 @@ def accuracy(server):
     ratios = []
     for name in TABLES:
         frame, labels = public_tables.load(name)
-        fits = {"default": partial(ours, server, flexible=False), **contenders(server, name)}
+        fits = {"default": partial(ours, server, flexible=False), **contenders(server)}
         losses = dict.fromkeys(fits, 0.0)
         for fitted, held in (folds := splits(frame, labels)):
             for key, fit in fits.items():
                 found = fit(frame.iloc[fitted], labels[fitted])(frame.iloc[held])
                 losses[key] += log_loss(labels[held], found, labels=np.unique(labels)) / len(folds)
         losses = {key: max(loss, LEAST_LOSS) for key, loss in losses.items()}
-        others = (losses.get(key) for key in ("default", "LightGBM", "InterpretML"))
-        ratios.append([other and losses["flexible"] / other for other in others])
-        shown = (f"{ratio:.3f}" if ratio else "" for ratio in ratios[-1])
+        others = (losses[key] for key in ("default", "LightGBM", "InterpretML"))
+        ratios.append([losses["flexible"] / other for other in others])
+        shown = (f"{ratio:.3f}" for ratio in ratios[-1])
         line(name, f"{len(frame):,}", f"{losses['flexible']:.4f}", *shown)
     line("geometric mean", "", "", *with_means(ratios, "{:.3f}".format))
 
@@ -85,11 +87,11 @@ def speed(server):
         fitted = splits(frame, labels)[0][0]
         seconds = {
             key: best_time(partial(fit, frame.iloc[fitted], labels[fitted]), 0.5, 1)[0]
-            for key, fit in contenders(server, name).items()
+            for key, fit in contenders(server).items()
         }
-        others = (seconds.get(key) for key in ("LightGBM", "InterpretML"))
-        ratios.append([other and other / seconds["flexible"] for other in others])
-        line(name, f"{seconds['flexible']:.2f}", *(times(r) if r else "" for r in ratios[-1]))
+        others = (seconds[key] for key in ("LightGBM", "InterpretML"))
+        ratios.append([other / seconds["flexible"] for other in others])
+        line(name, f"{seconds['flexible']:.2f}", *map(times, ratios[-1]))
     line("geometric mean", "", *with_means(ratios, times))
 
 

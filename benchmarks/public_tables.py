@@ -33,7 +33,7 @@ TUNING = {
 }
 REPORTING = {
     **dict.fromkeys(["bank", "credit-card", "german", "saheart", "default", "weather"]),
-    **dict.fromkeys(["penguins", "admissions", "mushroom", "letter"]),
+    **dict.fromkeys(["penguins", "admissions", "mushroom"]),
     "modeldata/attrition": ["Attrition"],
     "modeldata/cells": ["class", "case"],
     "modeldata/lending_club": ["Class"],
