@@ -109,6 +109,28 @@ def test_few_groups_get_the_jackknife(server):
     np.testing.assert_allclose(errors(model), np.sqrt((moves**2).sum(0) * 11 / 12), rtol=1e-3)
 
 
+def test_a_level_that_one_group_has_is_no_surer_than_its_own_rows_make_it(server):
+    frame = table(groups=12).assign(kind=lambda rows: np.where(rows.clinic == 0, "odd", "common"))
+    robust, classical = (
+        by_term(
+            server.train(
+                records(frame), target="y", group="clinic", regularization=0, covariance=c
+            ),
+            "std_error",
+        )
+        for c in ("robust", "classical")
+    )
+    assert robust["kind=odd"] > 0.9 * classical["kind=odd"]
+
+
+def test_one_vs_rest_has_each_class_own_sandwich(server):
+    frame = table(classes=3)
+    options = {"target": "y", "group": "clinic", "regularization": 0}
+    whole = server.train(records(frame), multiclass="ovr", **options)
+    alone = server.train(records(frame.assign(y=frame.y == 2)), **options)
+    assert by_term(whole, "std_error", 2) == pytest.approx(by_term(alone, "std_error"), rel=1e-5)
+
+
 def test_what_whole_weights_are_taken_to_mean():
     frame = table(200).assign(a=lambda t: t.a > t.a.mean(), clinic=lambda t: t.clinic % 5)
     cells = frame[["a", "clinic", "y"]].value_counts().rename("people").reset_index()

@@ -17,6 +17,7 @@ from app.core.loss import cross_entropy
 from app.core.pieces import Coded, Dense
 from app.core.problem import Problem
 from app.core.scaling import Scaling
+from app.core.solvers.hessian import hessian
 from app.core.solvers.minimise import Watch, minimise
 from app.core.solvers.newton import QuasiNewton
 from app.errors import BadInputError
@@ -25,6 +26,10 @@ FEWEST_FOR_SANDWICH = 50
 """With fewer groups the sandwich is too small, and the jackknife takes its place."""
 _REFIT_TOLERANCE = 1e-4
 """In standard errors, which is far finer than the jackknife's own noise."""
+_WHOLLY = 1 - 1e-3
+"""The share of the information along some direction from which a group is its only source."""
+_MOST_SEARCHED = 500
+"""Coefficients up to which such directions are looked for; it takes their cube for each group."""
 _CHUNK_CELLS = 1 << 20
 
 
@@ -135,8 +140,21 @@ def _jackknife(problem: Problem, theta: Floats, root: Floats, keys: Ints, watch:
         at = replace(problem, source=others).at
         return minimise(at, QuasiNewton(by_covariance), at(theta), tolerance).theta
 
-    moves = []
+    moves, lonely = [], [root[:0]]
     for key in keys:
-        moves.append(without(key) - theta)
+        moves.append((without(key) - theta) * math.sqrt(1 - 1 / len(keys)))
+        if len(root) <= _MOST_SEARCHED:
+            lonely.append(_known_only_from(key, problem, theta, root))
         watch(len(moves) / len(keys))
-    return np.multiply(moves, math.sqrt(1 - 1 / len(keys)))
+    return np.concatenate([np.array(moves), *lonely])
+
+
+def _known_only_from(key: int, problem: Problem, theta: Floats, root: Floats) -> Floats:
+    """The classical root along whatever no other group tells of, such as a level that only this
+    group has. Leaving the group out moves nothing there, which would pass for certainty."""
+    own = problem.source.map(lambda block: block.take(np.flatnonzero(block.rows.groups == key)))
+    free = root[..., problem.scaling.free].reshape(len(root), -1)
+    shares, directions = np.linalg.eigh(
+        free @ hessian(replace(problem, source=own), theta).values @ free.T
+    )
+    return np.tensordot(directions[:, shares > _WHOLLY].T, root, 1)

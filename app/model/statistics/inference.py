@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import special
 
+from app.core.blocks import Block
 from app.core.inference.covariance import Covariance, robust
 from app.core.solvers.minimise import Watch, within
 from app.model.description import MarginalEffect, TermTest
@@ -39,7 +40,10 @@ def infer(
     options: TrainOptions,
     watch: Watch,
 ) -> Inference:
-    covariances = [_covariance(solved, plan, within(watch, 0, 0.3)) for solved in fit.solved]
+    covariances = [
+        _covariance(solved, index if model.one_vs_rest else None, plan, within(watch, 0, 0.3))
+        for index, solved in enumerate(fit.solved)
+    ]
     estimates = estimate(fit, covariances, contrasts, options.firth, within(watch, 0.3, 1))
     covariance, scaling, formula = covariances[0], fit.scaling, bool(options.formula)
     if covariance is None or model.one_vs_rest:
@@ -81,12 +85,18 @@ def fit_statistics(
 
 
 @np.errstate(all="ignore")
-def _covariance(solved: Solved, plan: Plan, watch: Watch) -> Covariance | None:
+def _covariance(solved: Solved, own: int | None, plan: Plan, watch: Watch) -> Covariance | None:
+    """Under one-vs-rest, `own` is the class that was fitted against the others."""
     problem, root = solved.problem, solved.root
     if root is None or not len(root) or plan.covariance is None:
         return None
     if plan.covariance == "classical":  # weights that are no counts say nothing of how many rows
         return Covariance(root if plan.counts else root * math.sqrt(problem.mean_weight))
-    if not plan.grouped:  # copies may carry a group, for the splits alone
-        problem = replace(problem, source=problem.source.map(lambda b: b.carrying(groups=None)))
+    grouped = plan.grouped  # else only copies carry a group, for the splits
+
+    def as_fitted(block: Block) -> Block:
+        labels = block.rows.labels if own is None else (block.rows.labels == own).astype(np.intp)
+        return block.carrying(labels=labels, groups=block.rows.groups if grouped else None)
+
+    problem = replace(problem, source=problem.source.map(as_fitted))
     return robust(problem, solved.solution.theta, root, plan.counts, watch)
