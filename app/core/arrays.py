@@ -17,11 +17,11 @@ def product(left: Floats, right: Floats) -> Floats:
     return result
 
 
-def ones(count: int) -> Floats:
+def ones(count: int, dtype: Any = np.float64) -> Floats:
     """A view of a shared array, which must not be written to."""
-    return _ones(1 << count.bit_length())[:count]
+    return _ones(1 << count.bit_length(), dtype)[:count]
 
 
-@lru_cache(maxsize=16)
-def _ones(count: int) -> Floats:
-    return np.ones(count)
+@lru_cache(maxsize=32)
+def _ones(count: int, dtype: Any) -> Floats:
+    return np.ones(count, dtype)

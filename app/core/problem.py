@@ -37,6 +37,8 @@ class Problem:
     """The weight that each class has in the fit."""
     l2: float = 0.0
     l1: float = 0.0
+    on_texts: float = 1.0
+    """The multiple of both that the columns of texts bear."""
 
     @property
     def layout(self) -> Layout:
@@ -57,11 +59,18 @@ class Problem:
 
     @cached_property
     def ridge(self) -> Floats:
-        return self.l2 * self.layout.penalties
+        return self.l2 * self._multiples
 
     @cached_property
     def lasso(self) -> Floats:
-        return self.l1 * self.layout.penalties
+        return self.l1 * self._multiples
+
+    @property
+    def _multiples(self) -> Floats:
+        multiples = self.layout.penalties.copy()
+        for start, stop in self.layout.texts:
+            multiples[start:stop] *= self.on_texts
+        return multiples
 
     def at(self, theta: Floats) -> Point:
         coefficients, layout = self.scaling.coefficients(theta), self.layout

@@ -1,13 +1,13 @@
 """Pieces whose rows differ in their number of entries, as texts do in their number of words."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
 
 from app.core.arrays import Floats, Ints, Mask, ones
-from app.core.pieces import Piece
+from app.core.pieces import Coded, Piece
 
 _GATHERED_CELLS = 1 << 18
 """Coefficients that are looked up at once; more would leave the cache."""
@@ -25,11 +25,20 @@ class Sparse(Piece):
     """Where they are not all 1."""
     in_fit: bool = False
     """A fit multiplies by SciPy, which is faster, and which a serving worker does not load."""
+    _kept: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
     def of(cls, matrix: Any) -> Self:
         """From a SciPy array of compressed rows."""
         return cls(matrix.indptr, matrix.indices, matrix.shape[1], matrix.data, in_fit=True)
+
+    @classmethod
+    def of_coded(cls, piece: Coded) -> Self:
+        """For a fit, which multiplies by it two or three times as fast as by the codes."""
+        rows, entries = piece.codes.shape
+        starts = np.arange(rows + 1, dtype=np.int32) * entries
+        values = None if piece.values is None else piece.values.ravel()
+        return cls(starts, piece.codes.ravel(), piece.width, values, in_fit=True)
 
     @property
     def rows(self) -> int:
@@ -41,7 +50,7 @@ class Sparse(Piece):
     def matrix(self, dtype: Any = np.float64) -> Any:
         from scipy import sparse  # noqa: PLC0415 - only training gets here
 
-        values = ones(len(self.columns)) if self.values is None else self.values
+        values = ones(len(self.columns), dtype) if self.values is None else self.values
         parts = values.astype(dtype, copy=False), self.columns, self.starts
         return sparse.csr_array(parts, shape=(self.rows, self.width))
 
@@ -79,7 +88,7 @@ class Sparse(Piece):
 
     def times(self, coefficients: Floats) -> Floats:
         if self.in_fit:
-            products: Floats = (self.matrix(coefficients.dtype) @ coefficients.T).T
+            products: Floats = (self._both_ways(coefficients.dtype)[0] @ coefficients.T).T
             return products
         sums = np.zeros((len(coefficients), self.rows))
         filled = (self.starts[:-1] < self.starts[1:]).nonzero()[0]
@@ -93,8 +102,17 @@ class Sparse(Piece):
         return sums
 
     def transposed_times(self, values: Floats) -> Floats:
-        sums: Floats = (self.matrix(values.dtype).T @ values.T).T
+        sums: Floats = (self._both_ways(values.dtype)[1] @ values.T).T
         return sums
+
+    def _both_ways(self, dtype: Any) -> Any:
+        """The matrix and its transpose, which on a small table cost more to make than to use."""
+        if dtype not in self._kept:
+            self._kept[dtype] = (matrix := self.matrix(dtype)), matrix.T
+        return self._kept[dtype]
+
+    def __reduce__(self) -> Any:
+        return Sparse, (self.starts, self.columns, self.width, self.values, self.in_fit)
 
 
 @dataclass(slots=True)

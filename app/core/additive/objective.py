@@ -50,10 +50,7 @@ def design_of(cells: Sequence[Ints], sizes: Sequence[int]) -> Design:
     codes = np.empty((len(cells[0]), len(cells)), np.int32)
     for index, start in enumerate(accumulate(sizes[:-1], initial=0)):
         np.add(cells[index], start, out=codes[:, index], casting="unsafe")
-    # Compressed once, the codes are multiplied two or three times as fast in every pass.
-    return Design(
-        Dense.of(np.empty((len(codes), 0))), [Sparse.of(Coded(codes, sum(sizes)).matrix())]
-    )
+    return Design(Dense.of(np.empty((len(codes), 0))), [Sparse.of_coded(Coded(codes, sum(sizes)))])
 
 
 def residuals(scores: Floats, rows: Rows, one_vs_rest: bool) -> tuple[Floats, Floats]:

@@ -14,18 +14,23 @@ from app.core.arrays import Floats
 from app.core.blocks import Block
 from app.core.design import Design
 from app.core.loss import class_probabilities
+from app.core.pieces import Coded, Dense
 from app.core.problem import Point, Problem
 from app.core.scaling import Scaling
 from app.core.solvers.minimise import Step
 from app.core.solvers.newton import precision
+from app.core.sparse import Sparse
 
+_OF_DIAGONAL = 0.01
+"""Sparse columns overlap, so most directions have little curvature but the penalty's. Scaling by
+the whole diagonal would spread those apart, and take up to twice the products."""
+_DAMPING = 0.1
+"""Far from the optimum, a row that is surely wrong has next to no curvature and would be thrown
+far. A ridge that fades with the gradient prevents that, and halves the products of a whole fit."""
 MOST_PRODUCTS = 250
 """In one step. A step that is cut short still leads downhill."""
-_FAR, _NEAR = 0.3, 0.03
+_FAR, _NEAR = 0.35, 0.1
 """The share of the gradient that a step leaves: far from the optimum, an exact one is wasted."""
-_TEXT_DIAGONAL = 0.01
-"""A word's pieces move together, so their own curvatures say little; most directions among them
-have only the penalty's. Dividing by all of the diagonal takes several times as many products."""
 
 
 class _Curved(NamedTuple):
@@ -41,7 +46,11 @@ class _Curved(NamedTuple):
         if self.probabilities is not None:
             scores -= np.einsum("kn,kn->n", scores, self.probabilities)
         scores *= self.weighted
-        return self.design.transposed_times(scores)
+        sums = np.empty_like(vector)
+        for span, piece in self.design.spans():
+            sums[:, span] = piece.transposed_times(scores)
+        sums[:, -1] = scores.sum(axis=1)
+        return sums
 
     def diagonal(self) -> Floats:
         others = [piece.squared() for piece in self.design.others]
@@ -55,24 +64,25 @@ class Conjugate:
     def __init__(self, problem: Problem) -> None:
         self.problem, self.dtype = problem, precision(problem)
         self.ridge = problem.ridge.astype(self.dtype)
-        self.trust = np.ones(problem.layout.width, self.dtype)
-        for start, stop in problem.layout.texts:
-            self.trust[start:stop] = _TEXT_DIAGONAL
-        self.gap = math.inf
+        self.gap, self.taken, self.diagonal = math.inf, 0, np.ones(0)
 
     def step(self, point: Point) -> Step:
-        scaling, dtype, ridge = self.problem.scaling, self.dtype, self.ridge
+        scaling, dtype = self.problem.scaling, self.dtype
         size = math.sqrt(np.vdot(point.gradient, point.gradient))
         if not size:
             return Step(point.gradient, 0.0, 0.0)
+        ridge = self.ridge + dtype(_DAMPING * size / math.sqrt(scaling.rows))
         coefficients = scaling.coefficients(point.theta)
         rows = self.problem.source.map(lambda block: _curved(block, coefficients, scaling, dtype))
-        diagonal = rows.sum(_Curved.diagonal).mean(axis=0) * self.trust + ridge
-        scales = (scaling.free / (diagonal + 1e-30)).astype(dtype)
+        self.taken += 1
+        if self.taken.bit_count() == 1:  # the curvature settles, so it is measured ever less often
+            self.diagonal = rows.sum(_Curved.diagonal).mean(axis=0) * _OF_DIAGONAL + 1e-30
+        scales = (scaling.free / (self.diagonal + ridge)).astype(dtype)
 
         def product(vector: Floats) -> Floats:
-            result = np.asfortranarray(rows.sum(lambda own: own.product(vector)), dtype)
-            result += ridge * vector
+            result: Floats = ridge * vector
+            for sums in rows.each(lambda own: own.product(vector)):
+                result += sums
             return result
 
         # Each column's classes lie together, as sparse products want them.
@@ -93,7 +103,10 @@ class Conjugate:
 def _curved(block: Block, coefficients: Floats, scaling: Scaling, dtype: Any) -> _Curved:
     design, weights = block.design, block.rows.weights
     probabilities = class_probabilities(design.times(coefficients))
-    design = design.with_dense(scaling.standardise(design.dense.values, dtype))
+    design = Design(
+        Dense.of(scaling.standardise(design.dense.values, dtype)),
+        [Sparse.of_coded(p) if isinstance(p, Coded) else p for p in design.others],
+    )
     if len(coefficients) == 1:
         return _Curved(design, (probabilities[:1] * probabilities[1] * weights).astype(dtype), None)
     probabilities[probabilities < 1e-15] = 0.0  # their products would be subnormal, which is slow
