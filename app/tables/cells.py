@@ -11,6 +11,10 @@ Cell = str | float | None
 MARKERS = ("", "NA", "N/A", "NaN", "NULL", "?", "#N/A", "<NA>", "(missing)")
 MISSING = frozenset(marker.casefold() for marker in MARKERS)
 
+IDEOGRAPHS = "\u3040-\u30fa\u30fc-\u30ff\u3400-\u9fff\U00020000-\U000323af"
+UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17d3"
+"""Scripts that put no space between words: Chinese and Japanese; Thai, Lao, Burmese and Khmer."""
+
 _PLAIN = re.compile(r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")
 # Those of Latin and Greek letters. In other scripts a mark makes another letter.
 _ACCENT = re.compile("(?<=[a-z\u03b1-\u03c9])[\u0300-\u036f]+")
