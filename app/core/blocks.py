@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,9 +23,12 @@ class Columns(NamedTuple):
     """(rows, category features). The levels of all categories are numbered through."""
     tame: bool = False
     """True only if no number is a gap, or so large that a sum of squares overflows."""
+    texts: Any = None
+    """(rows, text features), an array of strings, where there are such."""
 
     def take(self, rows: slice | Ints) -> "Columns":
-        return Columns(self.numbers[rows], self.codes[rows], self.tame)
+        texts = None if self.texts is None else self.texts[rows]
+        return Columns(self.numbers[rows], self.codes[rows], self.tame, texts)
 
     def chunks(self, size: int) -> list["Columns"]:
         if len(self.numbers) <= size:

@@ -46,8 +46,8 @@ def separation_error(
 
 def collinearity_notes(fit: Fit, contrasts: Contrasts) -> list[Note]:
     dropped: dict[str | None, list[str]] = {}
-    for index in np.flatnonzero(~fit.scaling.free[contrasts.columns]):
-        dropped.setdefault(contrasts.shown[index].feature, []).append(contrasts.shown[index].name)
+    for named in contrasts.named(np.flatnonzero(~fit.scaling.free[contrasts.columns])):
+        dropped.setdefault(named.feature, []).append(named.name)
     return [
         Note(
             "collinear",

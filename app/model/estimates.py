@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from app.core.arrays import Floats
+from app.core.arrays import Floats, Ints
 from app.model.fitted import Model
 from app.terms.contrasts import Contrasts
 
@@ -20,27 +20,58 @@ class Estimates(NamedTuple):
     """The training rows in each cell of the effects' tables."""
 
 
-def coefficient_rows(model: Model, estimates: Estimates) -> list[dict[str, Any]]:
-    """As `description.Coefficient` documents them. JSON writes what is not finite as null."""
-    values, shown = estimates.values, Contrasts(model.terms, model.intercept).shown
-    inference = estimates.inference
-    if inference is None:
-        inference = np.broadcast_to(np.nan, (4, *values.shape))
-    with np.errstate(over="ignore"):
-        columns = np.stack([values, np.exp(values), *inference], axis=-1).tolist()
-    return [
-        {
-            "class": label,
-            "term": named.name,
-            "feature": named.feature,
-            "level": named.level,
-            "estimate": estimate,
-            "std_error": error,
-            "p_value": p_value,
-            "odds_ratio": ratio,
-            "odds_ratio_low": low,
-            "odds_ratio_high": high,
-        }
-        for label, rows in zip(model.classes.values[-len(values) :], columns, strict=True)
-        for named, (estimate, ratio, error, p_value, low, high) in zip(shown, rows, strict=True)
-    ]
+class CoefficientTable:
+    """Its rows are numbered through, one class after the other."""
+
+    def __init__(self, model: Model, estimates: Estimates) -> None:
+        self.estimates, self.contrasts = estimates, Contrasts(model.terms, model.intercept)
+        self.labels = model.classes.values[-len(estimates.values) :]
+
+    def places(self, feature: str | None = None) -> Ints:
+        """Of all rows, or of one feature's."""
+        kept = np.full(self.estimates.values.shape, feature is None)
+        for term, run in self.contrasts.runs:
+            kept[:, run] |= feature == ":".join(own.name for own in term.features)
+        return np.flatnonzero(kept)
+
+    def described(self) -> Ints:
+        """The rows that a description has: of a large term, only the strongest."""
+        values = self.estimates.values
+        order = np.arange(values.size).reshape(values.shape)
+        for term, run in self.contrasts.runs:
+            if (chosen := term.described(values[:, run])) is not None:
+                for own, columns in zip(order[:, run], chosen, strict=True):
+                    own[: len(columns)], own[len(columns) :] = own[columns], -1
+        return order[order >= 0]
+
+    def rows(self, places: Ints) -> list[dict[str, Any]]:
+        """As `description.Coefficient` documents them. JSON writes what is not finite as null."""
+        inference = self.estimates.inference
+        values, (outputs, indices) = (
+            self.estimates.values.take(places),
+            np.divmod(places, len(self.contrasts.columns)),
+        )
+        rest = (
+            np.full((4, len(places)), np.nan)
+            if inference is None
+            else inference[:, outputs, indices]
+        )
+        with np.errstate(over="ignore"):
+            numbers = np.column_stack([values, np.exp(values), *rest]).tolist()
+        return [
+            {
+                "class": self.labels[output],
+                "term": named.name,
+                "feature": named.feature,
+                "level": named.level,
+                "estimate": estimate,
+                "std_error": error,
+                "p_value": p_value,
+                "odds_ratio": ratio,
+                "odds_ratio_low": low,
+                "odds_ratio_high": high,
+            }
+            for output, named, (estimate, ratio, error, p_value, low, high) in zip(
+                outputs.tolist(), self.contrasts.named(indices), numbers, strict=True
+            )
+        ]

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, NoReturn
 import numpy as np
 import orjson
 
-from app.model.estimates import Estimates, coefficient_rows
+from app.model.estimates import CoefficientTable, Estimates
 from app.model.fitted import Model
 from app.registry import format_1
 from app.tables.schema.labels import Classes
@@ -46,7 +46,8 @@ class Stored(NamedTuple):
     @property
     def report(self) -> bytes:
         """The findings with the coefficient table, as JSON."""
-        rows = orjson.dumps(coefficient_rows(self.model, self.estimates))
+        table = CoefficientTable(self.model, self.estimates)
+        rows = orjson.dumps(table.rows(table.described()))
         return b"".join([self.findings[:-1], b',"coefficients":', rows, b"}"])
 
 

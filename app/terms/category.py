@@ -4,14 +4,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
-from app.core.arrays import Floats
+from app.core.arrays import Floats, Ints
 from app.core.pieces import Coded
 from app.errors import BadInputError, listing, quote
 from app.options import Coding
 from app.tables.names import Header
 from app.tables.schema.levels import Vocabulary
 from app.tables.schema.schema import Schema
+from app.terms.strongest import strongest
 from app.terms.term import Contrast, Encoder, Term
+
+LISTED_LEVELS = 1_000
+"""Of a larger category, a description has only the first levels and the strongest effects."""
 
 
 @dataclass(frozen=True)
@@ -44,14 +48,18 @@ class Category(Term):
         levels = enumerate(self.features[0].coded_levels)
         return [Contrast(level, column, self.reference) for column, level in levels]
 
+    def described(self, estimates: Floats) -> list[Ints] | None:
+        return strongest(estimates) if len(self.features[0].levels) > LISTED_LEVELS else None
+
     def complete(self, coefficients: Floats, means: Floats) -> None:
         """A level that no fitted row has gets the column's average effect."""
         coefficients[:, means == 0] = (coefficients @ means)[:, None]
 
     def summary(self) -> dict[str, Any]:
         levels = self.features[0].coded_levels
+        listed = levels[:LISTED_LEVELS] if len(self.features[0].levels) > LISTED_LEVELS else levels
         reference = None if self.reference is None else levels[self.reference]
-        return {"levels": list(levels), "reference": reference}
+        return {"levels": list(listed), "size": len(levels), "reference": reference}
 
 
 def _reference(schema: Schema, text: str) -> tuple[str, int]:

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from app.core.arrays import Floats
 from app.core.blocks import Columns
 from app.core.pieces import Coded
 from app.tables.schema.feature import MISSING_LEVEL
@@ -26,8 +27,8 @@ class Curve(Term):
     shown: Sequence[int]
     reference: int
     """The points that the coefficient table lists, and the one that it compares them with."""
-    mean: float
-    deviation: float
+    mean: float | None
+    deviation: float | None
 
     @classmethod
     def encoder(cls, terms: Sequence[Self], schema: Schema) -> Encoder:
@@ -49,10 +50,16 @@ class Curve(Term):
         return [self.points]
 
     def contrasts(self) -> list[Contrast]:
-        listed = [(f"{self.points[index]:.15g}", index) for index in self.shown]
+        listed = [(self.features[0].spelt(self.points[index]), index) for index in self.shown]
         listed += [(MISSING_LEVEL, len(self.points))] * self.features[0].gaps
         return [Contrast(level, column, self.reference) for level, column in listed]
 
+    def listed(self, coefficients: Floats) -> tuple[list[str], Floats] | None:
+        if self.features[0].kind != "date":
+            return None
+        names = [f"trend at {self.features[0].spelt(self.points[index])}" for index in self.shown]
+        return names, coefficients[:, list(self.shown)].T
+
     def summary(self) -> dict[str, Any]:
-        reference = f"{self.points[self.reference]:.15g}"
+        reference = self.features[0].spelt(self.points[self.reference])
         return {"mean": self.mean, "deviation": self.deviation, "reference": reference}

@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import product
 from typing import Any, Self
 
 import numpy as np
 
+from app.core.arrays import Floats, Ints
 from app.core.blocks import Columns
 from app.core.pieces import Coded
 from app.tables.schema.feature import MISSING_LEVEL, OTHER_LEVEL, Feature
@@ -27,7 +29,7 @@ class Pair(Term):
     """For a number its points, and for a category the indices of its common levels. A last cell
     follows, for gaps or for all other levels. A column has one side in all its pairs."""
     shown: Sequence[int] = ()
-    """The cells that the coefficient table lists."""
+    """The cells that a description lists."""
 
     @classmethod
     def encoder(cls, terms: Sequence[Self], schema: Schema) -> Encoder:
@@ -79,12 +81,16 @@ class Pair(Term):
 
     def contrasts(self) -> list[Contrast]:
         rows, columns = map(_names, self.features, self.sides)
-        places = ((cell, *divmod(cell, len(columns))) for cell in self.shown)
-        return [Contrast(f"{rows[row]}:{columns[column]}", cell) for cell, row, column in places]
+        return [
+            Contrast(":".join(names), cell) for cell, names in enumerate(product(rows, columns))
+        ]
+
+    def described(self, estimates: Floats) -> list[Ints]:
+        return [np.array(self.shown, np.intp)] * len(estimates)
 
 
 def _names(feature: Feature, side: Sequence[Any]) -> list[str]:
-    if feature.kind == "number":
-        return [*(f"{point:.15g}" for point in side), MISSING_LEVEL]
+    if feature.kind != "category":
+        return [*map(feature.spelt, side), MISSING_LEVEL]
     levels = feature.coded_levels
     return [*(levels[index] for index in side), OTHER_LEVEL]

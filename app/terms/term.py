@@ -5,11 +5,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any, ClassVar, NamedTuple, Self
 
-from app.core.arrays import Floats
+from app.core.arrays import Floats, Ints
 from app.core.blocks import Columns
 from app.core.pieces import Piece
+from app.core.sources import Source
 from app.options import Coding
 from app.tables.schema.feature import Feature
+from app.tables.schema.labels import Labelled
 from app.tables.schema.schema import Schema
 
 Encoder = Callable[[Columns], Piece]
@@ -43,6 +45,10 @@ class Term(ABC):
     """Whether its dense column has a coefficient of 1 that is not fitted."""
     total: ClassVar[bool] = True
     """Whether it is defined for every value. Else it may encode a row as NaN or infinity."""
+    is_text: ClassVar[bool] = False
+    """Whether it encodes into bags of its own, whose columns every fit weighs by its own rows."""
+    keyed: ClassVar[bool] = False
+    """Whether it keeps a key for each of its columns, such as a word."""
     entries: ClassVar[int] = 1
     """About how many of its columns are not 0 in one row."""
 
@@ -53,6 +59,11 @@ class Term(ABC):
     @classmethod
     def propose(cls, schema: Schema, coding: Coding) -> Sequence[Self]:
         """The terms of this kind that a default fit has."""
+        return ()
+
+    @classmethod
+    def learn(cls, schema: Schema, rows: Source[Labelled]) -> Sequence[Self]:
+        """Those that it has beside them, and that take a look at the rows to make."""
         return ()
 
     @classmethod
@@ -82,6 +93,22 @@ class Term(ABC):
 
     def contrasts(self) -> list[Contrast]:
         return [Contrast()]
+
+    def described(self, estimates: Floats) -> list[Ints] | None:
+        """For each output, which of its rows of the coefficient table a description has; or all."""
+        return None
+
+    def listed(self, coefficients: Floats) -> tuple[list[str], Floats] | None:
+        """Where no grid can show its effect: names, and their scores as (names, outputs)."""
+        return None
+
+    def words_behind(self, cells: Any, coefficients: Floats, outputs: Ints) -> list[Any]:
+        """A text: for each cell, the words that moved its score."""
+        raise NotImplementedError
+
+    def weighted(self, rarities: Floats, coefficients: Floats) -> Self:
+        """A text as it is stored, once a fit has weighed its columns. Rewrites `coefficients`."""
+        return self
 
     def grid(self) -> Sequence[Sequence[Any]] | None:
         """For each feature, the points or the indices of levels at which to show the effect.
