@@ -41,6 +41,7 @@ _DESCENT = {
 }
 _FIXED_BY_FLEXIBLE = (
     "regularization",
+    "text_regularization",
     "l1_ratio",
     "firth",
     "solver",
@@ -118,7 +119,9 @@ class TrainOptions(ReadOptions):
     multiclass: Literal["multinomial", "ovr"] = "multinomial"
     """With three or more classes: one softmax model, or one model per class."""
     regularization: Annotated[float, Field(ge=0, le=1e12)] | Literal["auto"] | None = None
-    """The penalty λ, which is 1/C: 1, or 0 for a formula, gd and sgd. auto chooses it."""
+    """The penalty λ, or 1/C: 1; 0 for a formula, gd and sgd; for text auto, which tunes it."""
+    text_regularization: Annotated[float, Field(ge=1e-12, le=1e12)] | None = None
+    """λ for text columns alone: as `regularization`, whose auto chooses the two apart."""
     l1_ratio: Annotated[float, Field(ge=0, le=1)] = 0.0
     """The lasso's share of the penalty: 0 is ridge, 1 is lasso."""
     firth: bool = False
@@ -138,7 +141,7 @@ class TrainOptions(ReadOptions):
     time: Name | None = None
     """A date or number column. The latest rows are held out, and folds roll forward."""
     date_format: Name | None = None
-    """How `time` spells dates, such as %d/%m/%Y. Needed only where day and month look alike."""
+    """How `dates` and `time` are spelt, such as %d/%m/%Y. Needed where day and month look alike."""
     covariance: Literal["classical", "robust"] | None = None
     """For standard errors: robust with groups or sampling weights, else classical."""
     class_weight: Literal["none", "balanced"] = "none"
@@ -161,6 +164,10 @@ class TrainOptions(ReadOptions):
     """Read these columns as categories."""
     numeric: Names = ()
     """Read these columns as numbers."""
+    text: Names = ()
+    """Read these columns as words: the free-text ones, where no other column can be used."""
+    dates: Names = ()
+    """Use these columns' trend, month, weekday and hour."""
     case_sensitive: bool | None = None
     """Whether labels or levels that differ only in letter case are different."""
     reference: Names = ()
@@ -183,6 +190,9 @@ class TrainOptions(ReadOptions):
         for name, value in defaults.items():
             if getattr(self, name) is None:
                 setattr(self, name, value)
+                self.model_fields_set.discard(name)
+        if self.text_regularization and self.regularization == 0:
+            raise conflict("text_regularization", "regularization", "Both must be above 0.")
         if self.l1_ratio and self.regularization == 0:
             raise conflict("l1_ratio", "regularization", "There is no penalty to share out.")
         if self.covariance and not self.unpenalised:
@@ -205,7 +215,9 @@ class TrainOptions(ReadOptions):
             ("folds", "validation_fraction", self.validation_fraction, "Choose one of the two."),
             ("covariance", "class_weight", self.class_weight != "none", "No error is valid then."),
             ("firth", "covariance", self.covariance == "robust", "Firth's errors are classical."),
-            ("date_format", "time", self.time is None, "There is no column of dates."),
+            ("date_format", "time", not (self.time or self.dates), "There is no column of dates."),
+            ("formula", "text", self.text, "A formula has numbers and categories."),
+            ("formula", "dates", self.dates, "A formula has numbers and categories."),
             ("formula", "columns", self.columns, "The formula names the columns."),
             ("offset", "solver", self.solver == "sgd", "Solver sgd takes no offset."),
             ("trials", "weight_kind", self.weight_kind == "sampling", "Trials are counts."),
@@ -241,6 +253,9 @@ class TrainOptions(ReadOptions):
     def one_vs_rest(self, classes: int) -> bool:
         return self.multiclass == "ovr" and classes > 2
 
+    def with_tuned_penalty(self) -> Self:
+        return self.model_copy(update={"regularization": "auto"})
+
     @property
     def coding(self) -> Coding:
         return Coding(self.centres, self.standardize, self.intercept, self.reference)
@@ -254,7 +269,14 @@ class TrainOptions(ReadOptions):
     @property
     def column_names(self) -> list[str]:
         """The columns that these options name."""
-        lists = (*self.columns, *self.ignore, *self.categorical, *self.numeric)
+        lists = (
+            *self.columns,
+            *self.ignore,
+            *self.categorical,
+            *self.numeric,
+            *self.text,
+            *self.dates,
+        )
         return [name for name in (*self.single_columns, *lists) if name]
 
     @property

@@ -169,23 +169,6 @@ def test_an_absent_key_is_a_gap_in_training(server):
     )
 
 
-def test_levels_past_the_thousand_commonest_are_pooled(server):
-    random = np.random.default_rng(0)
-    shops = np.concatenate([np.arange(1_000).repeat(10), np.arange(1_000, 4_000)])
-    frame = pd.DataFrame(
-        {
-            "shop": [f"s{n}" for n in shops],
-            "y": (random.random(len(shops)) < np.where(shops < 1_000, 0.2, 0.9)) * 1,
-        }
-    )
-    model = server.train(saved(frame, "csv"), target="y")
-    assert len(model["features"][0]["levels"]) == 1_001
-    assert notes(model, "pooled_levels") == ["shop"]
-    pooled, same, unseen = server.probabilities([["s1000"], ["s3999"], ["new"]])[:, 1]
-    assert pooled == same == pytest.approx(0.9, abs=0.02)
-    assert unseen < 0.5
-
-
 @pytest.mark.parametrize(
     "pair", [(1, 2), (-1, 1), (False, True), ("no", "yes"), ("2", "10"), (0.0, 1.0)]
 )

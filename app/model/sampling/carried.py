@@ -59,7 +59,7 @@ def read_table(
     named = _named_columns(header, options)
     group, time = (next(iter(named[option]), None) for option in ("group", "time"))
     others = set(range(len(header.names))) - named["target"] - named["weight_column"]
-    features = named["columns"] | named["categorical"] | named["numeric"] | written
+    features = written.union(*(named[option] for option in _FEATURE_OPTIONS))
     beside = named["time"] | named["strata"] | named["trials"]
     subjects = set() if options.group else others - features - beside
     subjects = {position for position in subjects if names_a_subject(header.names[position])}
@@ -123,7 +123,7 @@ def _named_columns(header: Header, options: TrainOptions) -> dict[str, set[int]]
     single = {"target": options.target, "weight_column": options.weight_column}
     single |= {"group": options.group_column, "time": options.time}
     single |= {"strata": options.strata, "trials": options.trials}
-    lists = {name: getattr(options, name) for name in ("columns", "categorical", "numeric")}
+    lists = {name: getattr(options, name) for name in _FEATURE_OPTIONS}
     lists |= {option: () if name is None else (name,) for option, name in single.items()}
     named = {o: {header.position(name, o) for name in names} for o, names in lists.items()}
     for option, other in _EXCLUSIVE:
@@ -132,8 +132,9 @@ def _named_columns(header: Header, options: TrainOptions) -> dict[str, set[int]]
     return named
 
 
+_FEATURE_OPTIONS = ("columns", "categorical", "numeric", "text", "dates")
 _EXCLUSIVE = [
-    *(("group", o) for o in ("target", "weight_column", "columns", "categorical", "numeric")),
+    *(("group", o) for o in ("target", "weight_column", *_FEATURE_OPTIONS)),
     *(
         (option, other)
         for option in ("time", "strata", "trials")

@@ -6,6 +6,7 @@ from app.core.arrays import Floats, Ints
 from app.core.blocks import Block, Columns
 from app.core.keys import Recurrence, recurrence, row_keys
 from app.core.sources import Source
+from app.model.sampling.keys import keys_of_texts
 from app.model.sampling.weights import LABEL_BITS, with_labels
 
 _TIMES_CHANCE = 20
@@ -24,7 +25,17 @@ _JUDGED_COLUMNS = 200
 def feature_keys(columns: Columns | None, most: int | None = None) -> Ints:
     assert columns is not None
     keys = row_keys(columns.numbers[:, :most])
+    if columns.texts is not None:
+        keys += 5 * row_keys(_text_keys(columns))
     return keys + 3 * row_keys(columns.codes) if columns.codes.shape[1] else keys
+
+
+def _text_keys(columns: Columns) -> Ints:
+    """(rows, text features)"""
+    if columns.texts is None or not len(columns.texts):
+        shape = len(columns.numbers), 0 if columns.texts is None else columns.texts.shape[1]
+        return np.zeros(shape, np.uint64)
+    return np.column_stack([keys_of_texts(own.tolist()) for own in columns.texts.T])
 
 
 def count_copies(
@@ -67,7 +78,8 @@ def _chance_of_equality(sample: list[Block]) -> float:
     stride = sum(block.size for block in sample) // _JUDGED_ROWS + 1
     parts = [block.columns.take(slice(None, None, stride)) for block in sample if block.columns]
     first = np.unique(np.concatenate(list(map(feature_keys, parts))), return_index=True)[1]
-    values = np.vstack([np.hstack([p.numbers[:, :_JUDGED_COLUMNS], p.codes]) for p in parts])[first]
+    judged = [np.hstack([p.numbers[:, :_JUDGED_COLUMNS], p.codes, _text_keys(p)]) for p in parts]
+    values = np.vstack(judged)[first]
     return float(np.prod([_collision(np.unique(own, return_counts=True)[1]) for own in values.T]))
 
 

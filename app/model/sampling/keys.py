@@ -21,7 +21,9 @@ def column_keys(table: Table, position: int) -> Ints:
     if position in table.words:
         values, codes = table.column(position)
         plain = set(map(type, values)) == {str}
-        return _keys(cast(list[str], values) if plain else list(map(spelling, values)))[codes]
+        return keys_of_texts(cast(list[str], values) if plain else list(map(spelling, values)))[
+            codes
+        ]
     cells = np.ascontiguousarray(table.cells[:, position])
     written = orjson.dumps(cells, option=orjson.OPT_SERIALIZE_NUMPY)[1:-1] + b","
     return text_keys(written.replace(b".0,", b",").replace(b",", b"\0"))
@@ -31,10 +33,10 @@ def gaps_among(keys: Ints, table: Table, position: int, markers: Markers) -> Mas
     texts = {*markers.texts, "null"}
     if "NA" in markers_as_levels(table.words.get(position, [])[:_VALUES_TO_JUDGE_NA], markers):
         texts.discard("na")
-    return np.isin(keys, _keys(list(texts)))
+    return np.isin(keys, keys_of_texts(list(texts)))
 
 
-def _keys(texts: list[str]) -> Ints:
+def keys_of_texts(texts: list[str]) -> Ints:
     joined = "\0".join(texts)
     if joined.count("\0") >= len(texts):
         joined = "\0".join(text.replace("\0", "") for text in texts)

@@ -1,6 +1,7 @@
 """Dates and times as people write them, to seconds since 1970 in UTC.
 
-A spelling is the order of a date's fields, "ymd", "dmy" or "mdy", or else a pattern for strptime.
+A spelling is the order of a date's fields, "ymd", "dmy" or "mdy"; "serial" for a spreadsheet's
+day numbers; or else a pattern for strptime.
 """
 
 import math
@@ -10,7 +11,7 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 from app.errors import BadInputError, quote
-from app.tables.cells import bare
+from app.tables.cells import bare, is_plain
 
 _MONTH_NAMES = """
     january januar janner janvier enero gennaio janeiro januari
@@ -62,6 +63,8 @@ _COMPACT_DATES = [
 """Each with how many different values must fit it to rule out chance, unless the name helps."""
 SERIAL_DAYS = range(20_000, 60_000)
 """A spreadsheet counts days from 1900; these run from 1954 to 2064."""
+ORDERS, SERIAL = ("ymd", "dmy", "mdy"), "serial"
+_SERIAL_1970 = 25_569
 _NO_DATE = (0, 99991231, 99999999)
 _LOWEST_COMPACT = 100_000
 _TIME_ALONE = re.compile(_TIME)
@@ -71,7 +74,7 @@ _LONGEST = 64
 
 def learn_spelling(texts: Sequence[str], column: str) -> str:
     """The one spelling that reads all these texts."""
-    readings = {order: [_seconds(text, order) for text in texts] for order in ("ymd", "dmy", "mdy")}
+    readings = {order: [_seconds(text, order) for text in texts] for order in ORDERS}
     fitting = {order: values for order, values in readings.items() if None not in values}
     if not fitting:
         nearest = min(readings.values(), key=lambda values: values.count(None))
@@ -104,7 +107,9 @@ def to_seconds(text: str, spelling: str) -> float:
         with suppress(ValueError, re.error):
             moment = datetime.strptime(text.strip(), spelling)
             return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
-    seconds = _seconds(text, "" if "%" in spelling else spelling)
+    if spelling == SERIAL and are_serial_days([text]):
+        return float(round((float(text) - _SERIAL_1970) * 86_400))
+    seconds = _seconds(text, spelling if spelling in ORDERS else "")
     if seconds is None:
         raise ValueError("not a date in this spelling")
     return seconds
@@ -114,8 +119,14 @@ def is_date_or_time(text: str) -> bool:
     """A bare month such as 2024-01 does not count, as it may be a season or a cohort."""
     if not _DIGIT.search(text) or _YEAR_AND_MONTH.fullmatch(text):
         return False
-    dated = any(_seconds(text, order) is not None for order in ("ymd", "dmy", "mdy"))
+    dated = any(_seconds(text, order) is not None for order in ORDERS)
     return dated or bool(_TIME_ALONE.fullmatch(bare(text)))
+
+
+def are_serial_days(texts: Sequence[str]) -> bool:
+    return all(
+        is_plain(text) and SERIAL_DAYS.start <= float(text) < SERIAL_DAYS.stop for text in texts
+    )
 
 
 def are_compact_dates(numbers: Sequence[int], named_so: bool) -> bool:

@@ -5,7 +5,7 @@ from app.notes import Note
 from app.tables.cells import fold, sort_key
 from app.tables.markers import Markers
 from app.tables.numbers import readings
-from app.tables.schema.feature import OTHER_LEVEL, Feature
+from app.tables.schema.feature import Feature
 from app.tables.schema.kinds import Verdict
 from app.tables.schema.levels import (
     are_truths,
@@ -17,11 +17,8 @@ from app.tables.schema.levels import (
 from app.tables.schema.survey import Survey
 from app.tables.schema.values import MAX_LEVELS, Values
 
-MOST_LEVELS = 1_000
-"""That have a term of their own. Rarer ones are pooled."""
-
 _EMPTY = Verdict("unused", "it is empty")
-_CONSTANT = Verdict("unused", "it has the same value in every row")
+CONSTANT = Verdict("unused", "it has the same value in every row")
 
 
 def number_feature(
@@ -34,7 +31,7 @@ def number_feature(
         return _EMPTY
     # Without an intercept, a constant column is the caller's own.
     if low == high and not gaps and (intercept or not low):
-        return _CONSTANT
+        return CONSTANT
     binary = (low, high) == (0, 1) and not found.fractions[position]
     refuses_percent = not percent and max(-low, high) > 1
     return Feature(name, "number", gaps, low, high, binary=binary, refuses_percent=refuses_percent)
@@ -61,26 +58,20 @@ def category_feature(
     counts = counts if case_sensitive else merge_full_stops(counts)
     gaps = len(present) < len(values.counts)
     if len(counts) + gaps < 2:
-        return _CONSTANT if counts else _EMPTY
-    ranked = sorted(counts, key=lambda level: (-counts[level], level))
-    if len(ranked) > MOST_LEVELS:
-        ranked.sort(key=lambda level: fold(level) == OTHER_LEVEL)
-    levels, pooled = tuple(sorted(ranked[:MOST_LEVELS], key=sort_key)), tuple(ranked[MOST_LEVELS:])
-    return Feature(name, "category", gaps, levels=levels, pooled=pooled, binary=are_truths(levels))
+        return CONSTANT if counts else _EMPTY
+    levels = tuple(sorted(counts, key=sort_key))
+    return Feature(name, "category", gaps, levels=levels, binary=are_truths(levels))
 
 
 def feature_notes(feature: Feature, reason: str) -> list[Note]:
     name, notes = quote(feature.name), []
     if reason and feature.kind == "unused":
         notes.append(("unused_column", f"{name} is not used: {reason}."))
+    elif reason and feature.kind == "text":
+        notes.append(("text_column", f"{name} is read as text: {reason}."))
     elif reason:
         notes.append(("category_column", f"{name} is read as a category: {reason}."))
     if feature.gaps:
-        how = "get the mean and a term" if feature.kind == "number" else "are a level"
+        how = "get the mean and a term" if feature.kind != "category" else "are a level"
         notes.append(("missing_values", f"Gaps in {name} {how} of their own."))
-    if feature.pooled:
-        message = (
-            f"Past its {MOST_LEVELS:,} commonest, the levels of {name} are pooled as {OTHER_LEVEL}."
-        )
-        notes.append(("pooled_levels", message))
     return [Note(code, message, feature.name) for code, message in notes]

@@ -10,7 +10,7 @@ from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
-from app.tables.cells import Cell, fold, spelling
+from app.tables.cells import IDEOGRAPHS, UNSPACED, Cell, fold, spelling
 from app.tables.markers import Markers
 from app.tables.names import Header
 from app.tables.numbers import has_leading_zeros, is_number
@@ -23,6 +23,7 @@ _RANGE_CODE = re.compile(r"[<>≤≥]=? ?\d+|\d+ ?\+|\d+ ?- ?\d+|\d+ or (more|le
 _WITH_UNIT = re.compile(r"(\w{0,2}[$€£¥] ?|[A-Z]{3} )?-?\d[\d.,]* ?([^\d\s.,-]{1,4})?")
 _MASKED_OR_DECADE = re.compile(r"\d+[xX*#?_]+|(1\d|20)\d0 ?(['’]?s|er|年代)")
 _WHOLE = re.compile(r"-?[0-9]{1,40}")
+_WORD = re.compile(f"[{IDEOGRAPHS}]{{1,2}}|[{UNSPACED}]{{1,4}}|[^\\s{IDEOGRAPHS}{UNSPACED}]+")
 
 _FEW = 20
 """Up to this many different values read as a set of codes, and more as measurements."""
@@ -39,6 +40,8 @@ _FEWEST_DISTINCT, _FEWEST_DISTINCT_OF_ID = 8, 3
 """In fewer rows, values that all differ may do so by chance."""
 _SENTENCE_WORDS, _SENTENCE_SHARE = 5, 0.1
 """Free text has more words than this in a cell, and as many different cells as this to a row."""
+_PHRASE_WORDS = 1.5
+"""Cells that all differ are text, rather than identifiers, from this many words each."""
 _COUNTER_SPREAD = 2
 """A row counter spans at most this many times the rows, as when some rows were taken out."""
 _LOST_SHARE, _SECTION_RATIO = 0.05, 5
@@ -53,7 +56,8 @@ class Verdict(NamedTuple):
 
 
 _COUNTER = Verdict("unused", "it numbers or identifies the rows")
-_DATES = Verdict("unused", "it holds dates or times")
+_DATES = Verdict("unused", "it holds dates or times. `dates` can use a column of dates")
+FREE_TEXT = Verdict("unused", "it holds free text. Name it in `text` to use its words")
 
 
 class Evidence:
@@ -83,6 +87,10 @@ class Evidence:
     def named_like_an_id(self) -> bool:
         tests = (naming.is_id, naming.is_key, naming.is_counter)
         return self.blank or any(test(self.name) for test in tests)
+
+    @cached_property
+    def words_per_cell(self) -> float:
+        return sum(len(_WORD.findall(text)) for text in self.words) / self.distinct
 
     @property
     def all_differ(self) -> bool:
@@ -217,6 +225,8 @@ def _identifiers(column: Evidence) -> Verdict | None:
         share = _DISTINCT_SHARE_OF_CODES
     distinct, present = column.distinct, column.present
     if distinct == present >= fewest or distinct > max(_FEW, share * present):
+        if column.words_per_cell >= _PHRASE_WORDS and not column.named_like_an_id:
+            return FREE_TEXT
         return Verdict(
             "unused", "nearly every row has its own value, as an identifier or text does"
         )
@@ -226,9 +236,9 @@ def _identifiers(column: Evidence) -> Verdict | None:
 
 
 def _free_text(column: Evidence) -> Verdict | None:
-    wordy = sum(len(text.split()) for text in column.words) > _SENTENCE_WORDS * column.distinct
+    wordy = column.words_per_cell > _SENTENCE_WORDS
     varied = column.distinct >= max(_FEW / 2, _SENTENCE_SHARE * column.present)
-    return Verdict("unused", "it holds free text") if wordy and varied else None
+    return FREE_TEXT if wordy and varied else None
 
 
 def _category(column: Evidence) -> Verdict:

@@ -19,14 +19,16 @@ from app.tables.schema.classes import learn_classes, refuse_common_marker, refus
 from app.tables.schema.dates import may_end_compact_dates
 from app.tables.schema.feature import Feature
 from app.tables.schema.features import (
+    CONSTANT,
     category_feature,
     feature_notes,
     holds_percentages,
     number_feature,
 )
-from app.tables.schema.kinds import Verdict, judge_columns, worth_listing
+from app.tables.schema.kinds import FREE_TEXT, Verdict, judge_columns, worth_listing
 from app.tables.schema.labels import NONE_LABELLED, Classes, LabelCounts, Labelled, labelled
 from app.tables.schema.levels import markers_as_levels
+from app.tables.schema.moments import date_feature
 from app.tables.schema.roles import Roles, assign_roles
 from app.tables.schema.schema import Schema
 from app.tables.schema.sentinels import guess_markers
@@ -58,7 +60,7 @@ def learn(
     """`earlier` are the classes of the version that is live. The caller has its own use for the
     `needed` columns, which are read even if ignored, and for the spelling of those in `text`."""
     header, roles = opened.header, assign_roles(opened.header, options)
-    skip, text = roles.ignored - needed, roles.categorical | text
+    skip, text = roles.ignored - needed, roles.spelt | text
     projection = Projection(header, range(len(header.names)), skip, text, pad_titles=True)
     learner = _Learner(load(opened.parts(projection)), projection, roles, options)
     while (better := learner.better_projection()) is not None:
@@ -119,7 +121,7 @@ class _Learner:
     def measure(self) -> list[Note]:
         """Settles each number column's range and each category's levels."""
         kinds, values = {j: self.verdicts[j].kind for j in self.columns}, self.found.values
-        self.columns = [j for j, kind in kinds.items() if kind != "unused"]
+        self.columns = [j for j, kind in kinds.items() if kind in ("number", "category")]
         self.measured = {j for j, kind in kinds.items() if kind == "number"}
         self.percent = {j for j in self.measured & values.keys() if holds_percentages(values[j])}
         # An estimate of the levels may be a few parts in a hundred short.
@@ -186,7 +188,11 @@ class _Learner:
         if verdict.kind == "category":
             values = self.found.values[j]
             return category_feature(name, values, markers.of(name), options.case_sensitive)
-        return verdict
+        if verdict.kind == "date":
+            return (
+                date_feature(self.rows, name, j, markers.of(name), options.date_format) or CONSTANT
+            )
+        return Feature(name, "text") if verdict.kind == "text" else verdict
 
     def _label(self, tables: Source[Table]) -> None:
         target, weight, training = self.roles.target, self.roles.weight, self.projection.training
@@ -220,8 +226,16 @@ class _Learner:
         self.verdicts = (
             judge_columns(self.header, free, self.found.values, self.markers, constant) | told
         )
+        if not any(self._is_usable(j, constant) for j in self.columns):
+            text = Verdict("text", "it holds free text, and no other column can be used")
+            self.verdicts |= {j: text for j in free if self.verdicts[j] == FREE_TEXT}
         settled = self.projection.training
         self.notation = settled if settled.shown else self._notation()
+
+    def _is_usable(self, j: int, constant: set[int]) -> bool:
+        values = self.found.values.get(j)
+        varies = len(values.counts) > 1 if values else j not in constant or self.found.gaps[j]
+        return self.verdicts[j].kind != "unused" and bool(varies)
 
     def _notation(self) -> Notation:
         """By most files' first rows, or else by most columns of numbers."""

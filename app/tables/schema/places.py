@@ -13,7 +13,10 @@ class Places(NamedTuple):
     """Where a table has the used features."""
 
     numbers: list[int]
+    """Dates are among them."""
     categories: list[int]
+    texts: list[int]
+    dates: dict[int, Feature]
     selector: Sequence[int] | slice
 
 
@@ -55,8 +58,10 @@ def _by_name(features: Sequence[Feature], header: Header) -> list[int]:
 
 
 def places_of(features: Sequence[Feature], positions: Sequence[int]) -> Places:
-    numbers, categories = (
-        [position for f, position in zip(features, positions, strict=True) if f.kind == kind]
-        for kind in ("number", "category")
+    placed = list(zip(positions, features, strict=True))
+    numbers, categories, texts = (
+        [position for position, feature in placed if feature.kind in kinds]
+        for kinds in (("number", "date"), ("category",), ("text",))
     )
-    return Places(numbers, categories, selector(numbers))
+    dates = {position: feature for position, feature in placed if feature.kind == "date"}
+    return Places(numbers, categories, texts, dates, selector(numbers))

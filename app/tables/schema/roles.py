@@ -24,10 +24,15 @@ class Roles(NamedTuple):
     def categorical(self) -> frozenset[int]:
         return frozenset(j for j, verdict in self.told.items() if verdict.kind == "category")
 
+    @property
+    def spelt(self) -> frozenset[int]:
+        """Columns whose spelling counts, though they may look like numbers."""
+        return frozenset(j for j, v in self.told.items() if v.kind in ("category", "text", "date"))
+
 
 def assign_roles(header: Header, options: TrainOptions) -> Roles:
     claims: dict[int, str] = {}
-    for option in ("target", "weight_column", "ignore", "categorical", "numeric"):
+    for option in ("target", "weight_column", "ignore", "categorical", "numeric", "text", "dates"):
         given = getattr(options, option)
         for name in [given] if isinstance(given, str) else given or ():
             earlier = claims.setdefault(header.position(name, option), option)
@@ -43,6 +48,8 @@ def assign_roles(header: Header, options: TrainOptions) -> Roles:
         "ignore": Verdict("unused"),
         "categorical": Verdict("category"),
         "numeric": Verdict("number"),
+        "text": Verdict("text"),
+        "dates": Verdict("date"),
     }
     told = {j: verdicts[option] for j, option in claims.items() if option in verdicts}
     for j in chosen:

@@ -20,9 +20,11 @@ from app.tables.readers.opened import Opened, Projection
 from app.tables.schema.amounts import Range, respell
 from app.tables.schema.feature import Feature
 from app.tables.schema.levels import LIKE_MARKERS, Vocabulary, truth
+from app.tables.schema.moments import with_seconds
 from app.tables.schema.oddities import Oddities
 from app.tables.schema.places import Places, locate, places_of
 from app.tables.schema.strays import refuse_strays
+from app.tables.schema.texts import texts_of
 from app.tables.table import Table, refuse_infinity
 
 _NO_CODES = np.zeros((0, 0), np.int32)
@@ -39,6 +41,8 @@ class Inputs:
     tame: bool = False
     """True only if no number is a gap, or so large that a sum of squares overflows."""
     oddities: Oddities | None = None
+    texts: Any = None
+    """(rows, text features), where there are such."""
 
 
 @dataclass(frozen=True)
@@ -77,7 +81,16 @@ class Schema:
 
     @cached_property
     def numbers(self) -> list[Feature]:
-        return [feature for feature in self.features if feature.kind == "number"]
+        """With the dates, which are read as seconds."""
+        return [feature for feature in self.features if feature.kind in ("number", "date")]
+
+    @cached_property
+    def dates(self) -> list[Feature]:
+        return [feature for feature in self.features if feature.kind == "date"]
+
+    @cached_property
+    def texts(self) -> list[Feature]:
+        return [feature for feature in self.features if feature.kind == "text"]
 
     @cached_property
     def categories(self) -> list[Feature]:
@@ -85,7 +98,7 @@ class Schema:
 
     @cached_property
     def used(self) -> list[Feature]:
-        return self.numbers + self.categories
+        return self.numbers + self.categories + self.texts
 
     @cached_property
     def spans(self) -> list[slice]:
@@ -119,8 +132,8 @@ class Schema:
         """Rows to score, with only the used columns and `also` read, and those as their types."""
         header = opened.header
         places, everything = self.locate(header), range(len(header.names))
-        skip = frozenset(everything).difference(places.numbers, places.categories, also)
-        text = frozenset(places.categories)
+        text = frozenset((*places.categories, *places.texts, *places.dates))
+        skip = frozenset(everything).difference(places.numbers, text, also)
         return opened.parts(
             Projection(
                 header, everything, skip, text, frozenset(sent), self.notation, seconds=self.seconds
@@ -147,10 +160,10 @@ class Schema:
         return inputs
 
     def _read(self, table: Table, places: Places, markers: Markers, training: bool) -> Inputs:
-        spelt = table
-        if table.words and not table.words.keys().isdisjoint(places.numbers):
+        spelt = with_seconds(table, places.dates, markers) if places.dates else table
+        if spelt.words and not spelt.words.keys().isdisjoint(places.numbers):
             spelt = respell(
-                table if training else table.after(self.notation), self.numbers, places.numbers
+                spelt if training else spelt.after(self.notation), self.numbers, places.numbers
             )
         numbers = spelt.numbers(places.selector, markers, self._number_names)
         tame = self._range.tame_in_training if training else self._range.holds(numbers)
@@ -160,6 +173,10 @@ class Schema:
         if places.categories:
             codes, unseen = self._codes(table, places.categories, markers)
         inputs = Inputs(numbers, codes, tame)
+        if places.texts:
+            inputs.texts = np.empty((table.rows, len(places.texts)), object)
+            for index, (feature, position) in enumerate(zip(self.texts, places.texts, strict=True)):
+                inputs.texts[:, index] = texts_of(table, position, markers.of(feature.name))
         if (unseen or not tame) and not training:
             inputs.oddities = self._oddities(table, inputs, unseen, markers)
         return inputs
@@ -167,11 +184,12 @@ class Schema:
     def shown(self, table: Table, inputs: Inputs) -> Floats:
         """(rows, used features) as an explanation shows them. A number's gap is NaN."""
         numbers, places = inputs.numbers, self.locate(table.header)
-        if not places.categories:
+        if len(self.used) == numbers.shape[1] and not places.dates:
             return numbers
         values = np.empty((table.rows, len(self.used)), object)
         values[:, : numbers.shape[1]] = numbers
-        for index, position in enumerate(places.categories, numbers.shape[1]):
+        worded = enumerate((*places.categories, *places.texts), numbers.shape[1])
+        for index, position in (*worded, *((places.numbers.index(j), j) for j in places.dates)):
             levels, codes = table.column(position)
             spelt = [spelling(level) or None for level in levels]
             values[:, index] = np.array(spelt, object)[codes]
@@ -247,7 +265,7 @@ class Schema:
         return np.array(columns, np.int32).take(places).T, unseen
 
     def _refuse_absent(self, table: Table, places: Places) -> None:
-        for position in (*places.numbers, *places.categories):
+        for position in (*places.numbers, *places.categories, *places.texts):
             if table.absent and position in table.absent:
                 problem = "is absent. Every row needs every used feature; null says missing."
                 raise table.cell_error("missing_column", table.absent[position], position, problem)
