@@ -21,7 +21,9 @@ class FeatureSummary(Schema):
     deviation: float | None = None
     """A number's population standard deviation in training."""
     levels: list[str] | None = None
-    """A category's levels, sorted."""
+    """A category's levels, sorted; of more than 1,000, the first 1,000."""
+    size: int | None = None
+    """How many levels a category has, or how many words of a text are known."""
     reference: str | None = None
     """The level that the others are compared with."""
 
@@ -32,7 +34,7 @@ class Coefficient(Schema):
     of_class: Label = Field(validation_alias="class", serialization_alias="class")
     """The class whose log-odds this moves, against the first class (under ovr, all others)."""
     term: str
-    """(intercept), a number's name, or name=level."""
+    """(intercept), a number's name, or name=level, where a text's levels are its words."""
     feature: str | None
     """The column that the term comes from."""
     level: str | None
@@ -235,11 +237,12 @@ class Effect(Schema):
     importance: float | None
     """As in `drivers`."""
     values: list[Any]
-    """A number's points or a category's levels. A pair has a list for each of its columns."""
+    """A number's points or a category's levels. A pair has a list for each of its columns.
+    A text, a date or a cross has names: its strongest words or combinations, or the calendar's."""
     scores: list[Any]
     """For each value, its part of every score. A pair has a list per value of its first column."""
     rows: list[Any] | None
-    """The training rows nearest each value; null for a model stored before 0.2."""
+    """The training rows nearest each value; null for names, or a model stored before 0.2."""
     otherwise: Otherwise | None
     """For one column. A pair's values end in null for gaps, or (other) for other levels."""
 
@@ -304,4 +307,4 @@ class Description(Report):
     created_at: str
     """When it was stored, in UTC."""
     coefficients: list[Coefficient]
-    """The model, in the units of the raw values."""
+    """The model, in the units of the raw values; of a large term, only the strongest."""

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -11,6 +11,7 @@ from app.core.arrays import Floats
 from app.core.blocks import Block
 from app.core.design import Design, Layout
 from app.core.pieces import Dense
+from app.core.rarity import with_rarities
 from app.core.scaling import Scaling, learn_scaling
 from app.core.solvers.minimise import Solution, Watch
 from app.core.sources import Source
@@ -36,6 +37,7 @@ class Scorer(NamedTuple):
     layout: Layout
     terms: Terms | None = None
     """Where they are other than those that the block's design has."""
+    rarities: Floats | None = None
 
     def needed(self, block: Block) -> Block:
         if self.terms is None:
@@ -44,6 +46,7 @@ class Scorer(NamedTuple):
 
     def scores(self, block: Block) -> Floats:
         if self.terms is None or block.columns is None:
+            block = block if self.rarities is None else with_rarities(block, self.rarities)
             return block.design.times(self.coefficients)
         return scores_of(self.terms, self.coefficients, block.columns, self.layout)
 
@@ -56,6 +59,7 @@ class Fit(ABC):
     solutions: Sequence[Solution]
     strength: float | None
     """λ, where there is one for all coefficients."""
+    text_strength: float | None = field(default=None, kw_only=True)
 
     @property
     def shares(self) -> Floats:

@@ -56,6 +56,7 @@ class Model:
     def size(self) -> int:
         """Roughly how many bytes it takes when loaded."""
         levels = sum(1 + len(f.levels) + len(f.pooled) for f in self.schema.features)
+        levels += sum(term.width for term in self.terms.members if term.keyed)
         margin = 0 if self.margin is None else self.margin.nbytes
         return self.coefficients.nbytes + margin + _BYTES_PER_LEVEL * (levels + 20)
 
@@ -113,7 +114,7 @@ def refuse_undefined(terms: Terms, design: Design, table: Table) -> None:
 
 
 def columns_of(inputs: Inputs) -> Columns:
-    return Columns(inputs.numbers, inputs.codes.T, inputs.tame)
+    return Columns(inputs.numbers, inputs.codes.T, inputs.tame, inputs.texts)
 
 
 def scores_of(terms: Terms, coefficients: Floats, columns: Columns, layout: Layout) -> Floats:

@@ -47,6 +47,8 @@ def training(
     scaling, solutions = fit.scaling, fit.solutions
     used = options.model_dump(mode="json", include=set(TrainOptions.model_fields)) | {
         "regularization": fit.strength,
+        "text_regularization": fit.text_strength,
+        "text": [feature.name for feature in model.schema.texts],
         "threshold": model.threshold,
         "intercept": model.intercept,
         "group": model.group or options.group,
@@ -126,7 +128,10 @@ def fit_notes(
         ),
         "regularization_chosen": (
             options.regularization == "auto",
-            f"Cross-validation chose `regularization` {fit.strength or 0:g}.",
+            f"Cross-validation chose `regularization` {fit.strength or 0:g}"
+            + (
+                f", with `text_regularization` {fit.text_strength:g}." if fit.text_strength else "."
+            ),
         ),
         "class_weight": (
             options.class_weight != "none",

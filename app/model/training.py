@@ -6,9 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from app.core.blocks import Block, cut
+from app.core.design import Layout
 from app.core.inference.likelihood import SeparationError
 from app.core.solvers.minimise import Watch, unwatched, within
 from app.core.validation.metrics import Judging
+from app.errors import quote
 from app.limits import memory_error
 from app.model import report
 from app.model.description import CurveReport, MetricReport, Report
@@ -36,9 +38,13 @@ from app.tables.readers.opened import Opened
 from app.tables.schema.labels import Labelled
 from app.tables.schema.learn import Load
 from app.terms.contrasts import Contrasts
+from app.terms.terms import Terms
 
-BYTES_PER_COEFFICIENT = 2_000
-"""The solver's history, and the row in the reply."""
+_BYTES_OF_HISTORY, _BYTES_PER_WIDE_COEFFICIENT = 600, 150
+"""For each coefficient: the steps that L-BFGS remembers, or conjugate gradients' few vectors."""
+_BYTES_OF_REPLY, _BYTES_PER_NAME = 1_000, 400
+_FEWEST_TO_TUNE = 20
+"""Rows. Fewer say too little of the best penalty, and a text then gets the usual one."""
 
 
 class Trained(NamedTuple):
@@ -62,11 +68,16 @@ def train(
     asked, specified = options, specify(opened.header, options)
     options = specified.options
     table, carried = read_table(opened, load, options, earlier, specified.written)
-    terms, classes = terms_for(table, specified), table.classes.values
+    terms, classes = terms_for(table, specified).learnt(table.rows), table.classes.values
     schema, threshold = terms.schema, _threshold(options, len(classes), bool(specified.offsets))
-    layout, contrasts = terms.layout(len(classes)), Contrasts(terms, options.intercept)
-    if layout.outputs * layout.width * BYTES_PER_COEFFICIENT > max_memory:
-        raise memory_error(max_memory, f"{layout.outputs * layout.width:,} coefficients need")
+    layout = terms.layout(len(classes))
+    _check_memory(terms, layout, options, max_memory)
+    if layout.texts and options.unpenalised:
+        reason = f"{quote(schema.texts[0].name)} is a text, whose words need a penalty."
+        raise conflict("firth" if options.firth else "regularization", "text", reason)
+    contrasts = Contrasts(terms, options.intercept)
+    if layout.texts and _leaves_penalty_open(options, table.counts.counts.total()):
+        asked, options = asked.with_tuned_penalty(), options.with_tuned_penalty()
 
     def encode(rows: Labelled) -> list[Block]:
         columns = columns_of(schema.read(rows.table, training=True))
@@ -104,7 +115,7 @@ def train(
         weight_kind=carried.weight_kind,
         trials=options.trials,
     )
-    if isinstance(fit, StraightFit):
+    if isinstance(fit, StraightFit) and not layout.texts:
         inference = infer(model, fit, contrasts, plan, options, within(watch, last, 1))
         findings = collinearity_notes(fit, contrasts)
     else:
@@ -153,6 +164,25 @@ def train(
     return Trained(
         model, estimates, described, CurveReport(train=curves, validation=held_curves, plane=plane)
     )
+
+
+def _leaves_penalty_open(options: TrainOptions, rows: int) -> bool:
+    by_default = options.regularization == 1 and "regularization" not in options.model_fields_set
+    return by_default and rows >= _FEWEST_TO_TUNE
+
+
+def _check_memory(terms: Terms, layout: Layout, options: TrainOptions, limit: int) -> None:
+    lean = layout.wide and not options.l1_ratio
+    each = _BYTES_PER_WIDE_COEFFICIENT if lean else _BYTES_OF_HISTORY
+    listed = layout.dense if layout.wide else layout.width
+    need = layout.outputs * (layout.width * each + listed * _BYTES_OF_REPLY)
+    if need + layout.width * _BYTES_PER_NAME <= limit:
+        return
+    largest = max(terms.members, key=lambda term: term.width)
+    cause = f"{layout.outputs * layout.width:,} coefficients"
+    if largest.width > 1:
+        cause += f", of which {quote(largest.labels[0])} has {layout.outputs * largest.width:,},"
+    raise memory_error(limit, f"{cause} need")
 
 
 def _threshold(options: TrainOptions, classes: int, offset: bool) -> float | None:

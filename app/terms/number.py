@@ -41,7 +41,8 @@ class Number(Term):
 
     @classmethod
     def propose(cls, schema: Schema, coding: Coding) -> Sequence[Self]:
-        return [cls((feature,), *_conversion(feature, coding)) for feature in schema.numbers]
+        numbers = (feature for feature in schema.numbers if feature.kind == "number")
+        return [cls((feature,), *_conversion(feature, coding)) for feature in numbers]
 
     @classmethod
     def encoder(cls, terms: Sequence[Self], schema: Schema) -> Encoder:

@@ -11,7 +11,9 @@ from app.core.arrays import Floats, Ints
 from app.core.blocks import Columns
 from app.core.design import Design, Layout
 from app.core.pieces import Dense
+from app.core.sources import Source
 from app.options import Coding
+from app.tables.schema.labels import Labelled
 from app.tables.schema.schema import Schema
 from app.terms.kinds import KINDS
 from app.terms.term import Encoder, Term
@@ -33,6 +35,11 @@ class Terms:
     @classmethod
     def propose(cls, schema: Schema, coding: Coding) -> Self:
         return cls(schema, (term for kind in KINDS for term in kind.propose(schema, coding)))
+
+    def learnt(self, rows: Source[Labelled]) -> "Terms":
+        """With the terms that take a look at the rows to make."""
+        more = [term for kind in KINDS for term in kind.learn(self.schema, rows)]
+        return Terms(self.schema, self.members + more) if more else self
 
     @classmethod
     def from_data(cls, schema: Schema, data: Sequence[dict[str, Any]]) -> Self:
@@ -60,6 +67,11 @@ class Terms:
             flags=tuple(flag for _, flag in flags),
             fixed=tuple(span.start for term, span in dense if term.fixed),
             blocks=tuple((term.width, term.penalty) for term in self.members),
+            texts=tuple(
+                (span.start, span.stop)
+                for term, span in zip(self.members, self.spans, strict=True)
+                if term.is_text
+            ),
         )
 
     def in_order(self) -> list[tuple[Term, slice]]:
@@ -90,6 +102,16 @@ class Terms:
         dense = zip(self.members[: self._dense], self.spans, strict=False)
         settled = [term.settled(means[span], deviations[span]) for term, span in dense]
         return Terms(self.schema, settled + self.members[self._dense :])
+
+    def weighted(self, rarities: Floats | None, coefficients: Floats) -> "Terms":
+        """Rewrites `coefficients` to match."""
+        if rarities is None:
+            return self
+        members = zip(self.members, self.spans, strict=True)
+        return Terms(
+            self.schema,
+            (term.weighted(rarities[span], coefficients[:, span]) for term, span in members),
+        )
 
     def complete(self, coefficients: Floats, means: Floats) -> None:
         for term, span in zip(self.members[self._dense :], self.spans[self._dense :], strict=True):
@@ -127,8 +149,9 @@ class Terms:
 
     @cached_property
     def _kinds(self) -> list[slice]:
-        """The run of members that each kind has."""
-        sizes = (len(list(run)) for _, run in groupby(self.members, type))
+        """The run of members that each kind has. A text is a run by itself."""
+        runs = groupby(self.members, lambda term: id(term) if term.is_text else type(term))
+        sizes = (len(list(run)) for _, run in runs)
         return [slice(*ends) for ends in pairwise(accumulate(sizes, initial=0))]
 
     @cached_property
