@@ -13,13 +13,15 @@ from app.core.arrays import Floats
 from app.core.blocks import Block, Columns, Rows
 from app.core.design import Layout
 from app.core.scaling import Scaling
-from app.core.solvers.minimise import Watch, within
+from app.core.solvers.minimise import Solution, Watch, within
+from app.core.solvers.solver import TOLERANCE
 from app.core.sources import Source, total
 from app.core.validation.splits import Splitter
 from app.core.validation.units import number_rows, thinned
 from app.errors import BadInputError, TooLargeError, listing, quote
 from app.limits import MAX_FLEXIBLE_EFFECTS, MAX_PAIRS
 from app.model.fit import Final, Fit, Scorer, reweighted, weigh
+from app.model.wide import Part, crossed, fit_wide, has_many_levels, part_of
 from app.options import TrainOptions, conflict
 from app.tables.names import Header
 from app.tables.schema.schema import Schema
@@ -81,13 +83,42 @@ class FlexibleRecipe:
         splitter: Splitter,
         watch: Watch,
         like: Fit | None = None,
-        tolerance: float = 0.0,
+        tolerance: float = TOLERANCE,
     ) -> Fit:
         """It never starts from `like`, whose form has seen other rows."""
         weighted, scaling, factors = weigh(blocks, self.layout, self.options)
-        schema, weight = self.straight.schema, float(scaling.class_weights @ factors)
+        schema, options = self.straight.schema, self.options
         size = min(SAMPLE_ROWS, _SAMPLE_CELLS // len(schema.used))
         sample = [_fitted(b) for b in thinned(number_rows(blocks, self.layout.classes), size)]
+        crosses = {tuple(schema.categories[j].name for j in s) for s in crossed(schema, options)}
+        if not (crosses or schema.texts or schema.dates):
+            part, solution = self._additive(weighted, sample, scaling, factors, watch)
+            return FlexibleFit(scaling, factors, [solution], None, *part, sample)
+
+        shapes: dict[Term, Floats] = {}
+        if schema.numbers or sum(not has_many_levels(f) for f in schema.categories) > 1:
+            part = self._additive(weighted, sample, scaling, factors, within(watch, 0, 0.5))[0]
+            shapes = {
+                term: table
+                for term, table in part.by_term().items()
+                if term not in self.straight.members and term.labels not in crosses
+            }
+        first = part_of(schema, shapes, np.zeros((self.layout.outputs, 1)))
+        part, fit = fit_wide(
+            self.straight, first, blocks, splitter, options, within(watch, 0.5, 1), tolerance
+        )
+        return FlexibleFit(scaling, factors, fit.solutions, None, *part, sample)
+
+    def _additive(
+        self,
+        weighted: Source[Block],
+        sample: Sequence[Block],
+        scaling: Scaling,
+        factors: Floats,
+        watch: Watch,
+    ) -> tuple[Part, Solution]:
+        """Curves, levels and pairs."""
+        schema, weight = self.straight.schema, float(scaling.class_weights @ factors)
         # The penalties are chosen as if a weight of 1 were one independent draw.
         scale = (
             1.0 if self.counts else weight / weighted.sum(lambda b: b.rows.weights @ b.rows.weights)
@@ -106,9 +137,7 @@ class FlexibleRecipe:
         growth = search.goal.growth
         solution = search.solve(weighted.map(encode), growth, _TOLERANCE, within(watch, 0.8, 1))
         losses = [(own / scale, held / scale) for own, held in solution.losses]
-        terms, coefficients = self._terms(search, scaling)
-        solutions = [solution._replace(losses=losses)]
-        return FlexibleFit(scaling, factors, solutions, None, terms, coefficients, sample)
+        return Part(*self._terms(search, scaling)), solution._replace(losses=losses)
 
     def _search(self, sample: Sequence[Block], information: float, scaling: Scaling) -> Search:
         schema, options = self.straight.schema, self.options
@@ -154,7 +183,7 @@ class FlexibleRecipe:
             running = axis.weights[:-1].cumsum()
             shown = running.searchsorted(np.multiply(_SHOWN_SHARES, running[-1])).tolist()
             listed = shown if len(set(shown)) > 1 else [0, *shown, len(running) - 1]
-            moments = (straight[feature.name][key] for key in ("mean", "deviation"))
+            moments = (straight[feature.name].get(key) for key in ("mean", "deviation"))
             points, middle = tuple(axis.points.tolist()), shown[len(shown) // 2]
             yield Curve((feature,), points, tuple(sorted(set(listed))), middle, *moments)
         yield from Category.propose(schema, self.options.coding)
