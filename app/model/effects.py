@@ -35,12 +35,14 @@ class Ticks(NamedTuple):
     def labels(self) -> list[Any]:
         if self.feature.kind == "number":
             return [*self.values, None]
+        if self.feature.kind == "date":
+            return [*map(self.feature.spelt, self.values), None]
         levels = self.feature.coded_levels
         return [*(levels[index] for index in self.values), OTHER_LEVEL]
 
     def cells_of(self, values: Floats) -> Ints:
         """The nearest cell of each number, or of each of the category's own codes."""
-        if self.feature.kind == "number":
+        if self.feature.kind != "category":
             return nearest(np.asarray(self.values), values)
         cells = np.full(len(self.feature.coded_levels) + 1, len(self.values))
         cells[np.asarray(self.values, np.intp)] = np.arange(len(self.values))
@@ -48,7 +50,7 @@ class Ticks(NamedTuple):
 
     def inputs(self) -> Floats:
         """A value for each cell. A category's last code stands for levels that were never seen."""
-        last = np.nan if self.feature.kind == "number" else len(self.feature.coded_levels)
+        last = np.nan if self.feature.kind != "category" else len(self.feature.coded_levels)
         return np.append(self.values, last)
 
 
@@ -88,8 +90,11 @@ def count_rows(model: Model, sample: Sequence[Block], total: float) -> Floats:
     weights = weights * (total / weights.sum())
     numbers = np.concatenate([part.numbers.T for part in parts], axis=1)
     codes = np.concatenate([part.codes for part in parts]) - [span.start for span in schema.spans]
-    columns = dict(zip((f.name for f in schema.used), [*numbers, *codes.T], strict=True))
-    drivers = [[model.terms.members[index] for index in own] for own in _members(model.terms)]
+    columns = dict(zip((f.name for f in schema.used), [*numbers, *codes.T], strict=False))
+    drivers = [
+        [] if _listed(model, own) else [model.terms.members[index] for index in own]
+        for own in _members(model.terms)
+    ]
     even = [j for j, own in enumerate(drivers[: len(numbers)]) if own and not own[0].grid()]
     ranges = [_range(schema.numbers[j], drivers[j][0]) for j in even]
     tables = dict(zip(even, _count_evenly(numbers[even], ranges, weights), strict=True))
@@ -124,15 +129,29 @@ def effects(
         if not members:
             continue
         names = model.terms.drivers[driver]
+        head = {"term": ":".join(names), "features": names, "importance": importances.get(names)}
+        if listed := _listed(model, members):
+            found.append(head | listed)
+            continue
         ticks = _ticks([model.terms.members[index] for index in members])
         shape = [own.size for own in ticks]
         scores = _scores(model, members, ticks) - model.averages[:, driver]
         counts = None if rows is None else rows[start : start + len(scores)].reshape(shape)
         start += len(scores)
-        head = {"term": ":".join(names), "features": names, "importance": importances.get(names)}
         found.append(head | _table(ticks, scores.reshape(*shape, -1), counts))
     found.sort(key=lambda effect: -(effect["importance"] or 0))
     return {"intercept": model.average_scores.tolist(), "effects": found}
+
+
+def _listed(model: Model, members: list[int]) -> dict[str, Any] | None:
+    """The effect of a driver that no grid can show, such as a text or a date."""
+    terms = model.terms
+    own = (terms.members[i].listed(model.coefficients[:, terms.spans[i]]) for i in members)
+    if not (parts := list(filter(None, own))):
+        return None
+    scores = np.concatenate([scores for _, scores in parts]).tolist()
+    values = [name for names, _ in parts for name in names]
+    return {"values": values, "scores": scores, "rows": None, "otherwise": None}
 
 
 def _scores(model: Model, members: list[int], ticks: list[Ticks]) -> Floats:
@@ -141,7 +160,7 @@ def _scores(model: Model, members: list[int], ticks: list[Ticks]) -> Floats:
     terms = Terms(schema, (model.terms.members[index] for index in members))
     mesh = np.meshgrid(*(own.inputs() for own in ticks), indexing="ij")
     cells = np.column_stack([axis.ravel() for axis in mesh])
-    numeric = np.array([own.feature.kind == "number" for own in ticks])
+    numeric = np.array([own.feature.kind != "category" for own in ticks])
     codes = (cells[:, ~numeric] + [span.start for span in schema.spans]).astype(np.int32)
     own = [model.coefficients[:, model.terms.spans[index]] for index in members]
     coefficients = np.hstack([*own, np.zeros((len(own[0]), 1))])

@@ -38,6 +38,8 @@ def explain(
             *(a[shown].tolist() for a in (top, values, moves)), strict=True
         )
     ]
+    if model.schema.texts:
+        _add_words(model, scored, outputs, reasons, shown.nonzero()[0], top[shown])
     labels = model.labels[outputs + binary].tolist()
     spans = pairwise([0, *shown.sum(axis=1).cumsum().tolist()])
     return [
@@ -46,6 +48,24 @@ def explain(
             labels, bases.tolist(), spans, rests.tolist(), strict=True
         )
     ]
+
+
+def _add_words(
+    model: Model,
+    scored: Scored,
+    outputs: Ints,
+    reasons: list[dict[str, Any]],
+    rows: Ints,
+    drivers: Ints,
+) -> None:
+    """`rows` and `drivers` say what each of the reasons is about."""
+    terms = model.terms
+    for term, span, owner in zip(terms.members, terms.spans, terms.owners, strict=True):
+        if term.is_text and len(own := np.flatnonzero(drivers == owner)):
+            cells = scored.inputs.texts[rows[own], model.schema.texts.index(term.features[0])]
+            found = term.words_behind(cells, model.coefficients[:, span], outputs[rows[own]])
+            for index, words in zip(own.tolist(), found, strict=True):
+                reasons[index]["words"] = words
 
 
 def _values(model: Model, by_feature: Floats, drivers: Ints) -> Floats:

@@ -29,7 +29,8 @@ _TINY = 1e-4
 
 def flexibility_notes(model: Model, sample: Sequence[Block], counts: bool) -> list[Note]:
     names = [name for name, *_ in model.terms.drivers]
-    if not names:
+    # The residuals of a text's own rows are too small to test.
+    if not names or model.layout.texts:
         return []
     parts, residuals, weights = _sampled(model, sample)
     if not counts:

@@ -33,11 +33,15 @@ def leak_notes(
         return []
     labels = np.concatenate([block.rows.labels for block in sample])
     weights = np.concatenate([block.rows.weights for block in sample])
-    places = {feature.name: index for index, feature in enumerate(schema.used)}
+    places = {
+        feature.name: index for index, feature in enumerate(schema.numbers + schema.categories)
+    }
     columns, numbers = [block.columns for block in sample if block.columns], len(schema.numbers)
     notes = []
     for name in dict.fromkeys(name for driver in drivers[:_SUSPECTS] for name in driver.features):
-        ordered = (j := places[name]) < numbers
+        if (j := places.get(name)) is None:  # a text is meant to tell the label
+            continue
+        ordered = j < numbers
         parts = [own.numbers[:, j] if ordered else own.codes[:, j - numbers] for own in columns]
         if _gives_away(np.concatenate(parts), labels, weights, ordered):
             message = (

@@ -93,6 +93,13 @@ class EvaluateRequest(EvaluateOptions, WithLabels):
     pass
 
 
+class Word(Schema):
+    word: str
+    """In lower case."""
+    contribution: float
+    """What it adds to the score that an empty text would get."""
+
+
 class Contribution(Schema):
     feature: str
     """The column, or two joined by a colon."""
@@ -100,6 +107,8 @@ class Contribution(Schema):
     """The row's value in it; of a pair, both values."""
     contribution: float
     """How far it moves the score from the average training row's."""
+    words: list[Word] | None = None
+    """Given for a text: the five words that moved the score most."""
 
 
 class Explanation(Schema):

@@ -26,7 +26,7 @@ def draw_effect(axes: Axes, effect: dict[str, Any], classes: Sequence[str]) -> N
     shown = np.argsort(-moved, kind="stable")[:MOST_LINES]
     scores, names = scores[..., shown], [classes[output] for output in shown]
     unit = f"added to the log-odds of {names[0]}" if len(classes) == 1 else "added to the score"
-    if len(effect["features"]) > 1:
+    if isinstance(effect["values"][0], list):
         title = unit if len(classes) == 1 else f"{unit} of {names[0]}"
         _heat_map(axes, effect, np.where(rows > 0, scores[..., 0], np.nan), title)
         return
@@ -60,7 +60,7 @@ def _curve(
 def _bars(
     axes: Axes, effect: dict[str, Any], scores: Floats, rows: Floats, names: list[str], unit: str
 ) -> None:
-    common = np.argsort(-rows, kind="stable")[:MOST_BARS]
+    common = np.lexsort((-np.abs(scores).max(axis=1), -rows))[:MOST_BARS]
     common = common[np.argsort(scores[common, 0])]
     places, height = np.arange(len(common)), 0.8 / len(names)
     for index, (own, name) in enumerate(zip(scores[common].T, names, strict=True)):
@@ -70,7 +70,7 @@ def _bars(
         )
     counted = effect["rows"] is not None
     ticks = [label(effect["values"][i], 24) + f" ({rows[i]:,.0f})" * counted for i in common]
-    part = f": {len(common)} of {len(rows):,} levels" if len(common) < len(rows) else ""
+    part = f": {len(common)} of {len(rows):,}" if len(common) < len(rows) else ""
     axes.set_yticks(places, ticks, size=8.5)
     axes.axvline(0, color=GREY, lw=0.8)
     axes.set(xlabel=unit, ylabel=label(effect["term"], 30) + part + " (rows)" * counted)

@@ -96,7 +96,7 @@ def _metadata(request: Request, name: str, version: int | None) -> ModelMetadata
     registry = server_of(request).service.registry
     model = registry.load(name, version).model
     features = model.schema.features
-    if all(is_positional(f.name) and f.kind != "category" for f in features):
+    if all(is_positional(f.name) and f.kind in ("number", "unused") for f in features):
         inputs = [TensorMetadata(name="features", datatype="FP64", shape=[-1, len(features)])]
     else:
         inputs = [

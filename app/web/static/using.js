@@ -10,7 +10,9 @@ export function usingSections(model) {
   const features = model.features.filter((feature) => feature.type !== "unused");
   const inputs = features.map((feature) => (feature.type === "number"
     ? el("input", { type: "number", step: "any", value: typical(feature) })
-    : el("select", {}, feature.levels.map((level) => option(level)))));
+    : feature.type === "category"
+      ? el("select", {}, feature.levels.map((level) => option(level)))
+      : el("input", { type: "text", placeholder: feature.type === "date" ? "2024-01-31 09:30" : "" })));
   const body = () => ({
     model: model.model,
     ...(!model.live && { version: model.version }),
