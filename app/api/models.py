@@ -2,12 +2,14 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Query, Request, Response
 from starlette.concurrency import run_in_threadpool
+from starlette.responses import StreamingResponse
 
 from app.api.bodies import receive
 from app.api.errors import documented
 from app.api.exchange import ModelPath, VersionPath, json_response, server_of
+from app.api.media import wants_csv
 from app.api.openapi import path_field, takes
 from app.errors import TooLargeError
 from app.limits import MB
@@ -15,6 +17,7 @@ from app.model.description import CurveReport, Description, Effects
 from app.options import Promotion, parse
 from app.service.calls import Call
 from app.service.catalogue import ModelList, list_effects, list_models
+from app.service.coefficients import CoefficientPage, Paging, csv_lines, json_page
 from app.tables.readers.json_rows import read_fields
 
 router = APIRouter(prefix="/models", tags=["models"])
@@ -38,6 +41,21 @@ def curves(request: Request, model: ModelPath, version: VersionPath) -> Response
 def effects(request: Request, model: ModelPath, version: VersionPath) -> Response:
     """Each column's and pair's effect on the score, as a table."""
     return json_response(list_effects(server_of(request).service.registry.read(model, version)[2]))
+
+
+@router.get(
+    "/{model}/versions/{version}/coefficients",
+    response_model=CoefficientPage,
+    responses={200: {"content": {"text/csv": {}}}, **_ERRORS},
+)
+def coefficients(
+    request: Request, model: ModelPath, version: VersionPath, paging: Annotated[Paging, Query()]
+) -> Response:
+    """Every coefficient, a page at a time; or as CSV, with `Accept: text/csv`."""
+    stored = server_of(request).service.registry.read(model, version)[2]
+    if wants_csv(request.scope["logitd.headers"].get(b"accept", b"")):
+        return StreamingResponse(csv_lines(stored, paging), media_type="text/csv")
+    return json_response(json_page(stored, paging))
 
 
 @router.put(
