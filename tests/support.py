@@ -66,14 +66,17 @@ def customers(rows=300, seed=0, gaps=True):
     return frame
 
 
-def train_here(frame, **options):
+def train_here(frame, max_memory=1 << 62, **options):
     """A training in this process, for simulations that repeat it many times."""
     columns = [c.to_numpy(float) if c.dtype.kind in "fi" else c.tolist() for _, c in frame.items()]
     table = from_columns(named(tuple(frame)), columns)
     opened = Opened(table.header, table.rows, lambda _: [])
     with _THREADS.limit(limits=1):
         return train(
-            opened, lambda _: InMemory([table]), TrainOptions(**{"target": "y", **options})
+            opened,
+            lambda _: InMemory([table]),
+            TrainOptions(**{"target": "y", **options}),
+            max_memory=max_memory,
         )
 
 
