@@ -51,10 +51,11 @@ def merge_spellings(
     counts: Mapping[Cell, int], case_sensitive: bool | None, of: str
 ) -> Counter[str]:
     """Each level under its commonest spelling, with its number of rows."""
-    groups: dict[str, Counter[str]] = {}
+    groups: dict[str, dict[str, int]] = {}
     for cell, count in counts.items():
         text = spelling(cell)
-        groups.setdefault(text if case_sensitive else fold(text), Counter())[text] += count
+        group = groups.setdefault(text if case_sensitive else fold(text), {})
+        group[text] = group.get(text, 0) + count
     merged: Counter[str] = Counter()
     for key, spellings in groups.items():
         doubtful = len(spellings) > 1 and _SHORT_CODE.fullmatch(key) and key not in _SHORT_WORDS
@@ -64,16 +65,17 @@ def merge_spellings(
                 "`case_sensitive` to true if they mean different things, or to false if not."
             )
             raise BadInputError("ambiguous_case", detail, [(["case_sensitive"], "Needed.")])
-        merged[min(spellings, key=lambda text: (-spellings[text], text))] = spellings.total()
+        merged[max(sorted(spellings), key=spellings.__getitem__)] = sum(spellings.values())
     return merged
 
 
 def merge_full_stops(counts: Counter[str]) -> Counter[str]:
     """A level such as "male." joins "male", where the column has both."""
-    plain, merged = {fold(level): level for level in counts}, counts.copy()
-    for level in counts:
+    dotted = [level for level in counts if level.endswith(".")]
+    plain, merged = {fold(level): level for level in counts} if dotted else {}, counts.copy()
+    for level in dotted:
         stem = fold(level).removesuffix(".")
-        if level.endswith(".") and stem in plain and not stem.endswith("."):
+        if stem in plain and not stem.endswith("."):
             merged[plain[stem]] += merged.pop(level)
     return merged
 
