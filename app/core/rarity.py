@@ -4,8 +4,6 @@ A word that fewer than two of those rows have gets the weight 0. So every split 
 vocabulary, while all share one encoding of the texts.
 """
 
-from dataclasses import replace
-
 import numpy as np
 
 from app.core.arrays import Floats
@@ -46,5 +44,5 @@ def _counts(block: Block, width: int) -> Floats:
     for span, piece in block.design.spans():
         if isinstance(piece, Bags):
             by_token = piece.tokens.transposed_times(values)
-            sums[:, span] = replace(piece.parts, values=None).transposed_times(by_token)
+            sums[:, span] = piece.parts.transposed_times(by_token)
     return sums

@@ -117,7 +117,7 @@ class Sparse(Piece):
 
 @dataclass(slots=True)
 class Bags(Piece):
-    """One term, as the product diag(scales) · tokens · parts.
+    """One term, as the product diag(scales) · tokens · parts · diag(factors).
 
     A text is a bag of tokens, and a token stands for some columns: a word for itself and for its
     pieces. Kept as a product, a word's pieces are stored and summed once, however often it occurs.
@@ -129,23 +129,25 @@ class Bags(Piece):
     """(distinct tokens, columns)"""
     scales: Floats
     width: int
+    factors: Floats | None = None
+    """A fit's own multiple of each column. Kept apart, they let all splits share `parts`."""
 
     @classmethod
-    def of(cls, tokens: Sparse, parts: Sparse) -> Self:
+    def of(cls, tokens: Sparse, parts: Sparse, factors: Floats | None = None) -> Self:
         """Every row gets the length 1, were its tokens to share no column."""
-        sizes = tokens.times(parts.squared().times(ones(parts.width)[None]))[0]
-        return cls(tokens, parts, 1 / np.sqrt(np.where(sizes > 0, sizes, 1.0)), parts.width)
+        squares = ones(parts.width) if factors is None else np.square(factors)
+        sizes = tokens.times(parts.squared().times(squares[None]))[0]
+        return cls(
+            tokens, parts, 1 / np.sqrt(np.where(sizes > 0, sizes, 1.0)), parts.width, factors
+        )
 
     def weighted(self, factors: Floats) -> "Bags":
         """For a fit, with each column times its factor and the rows scaled anew."""
-        values = factors.take(self.parts.columns)
-        if self.parts.values is not None:
-            values *= self.parts.values
-        parts = replace(self.parts, values=values, in_fit=True)
-        return Bags.of(replace(self.tokens, in_fit=True), parts)
+        return Bags.of(replace(self.tokens, in_fit=True), replace(self.parts, in_fit=True), factors)
 
     def matrix(self) -> Any:
-        return ((self.tokens.matrix() * self.scales[:, None]) @ self.parts.matrix()).tocsr()
+        parts = self.parts.matrix() if self.factors is None else self.parts.matrix() * self.factors
+        return ((self.tokens.matrix() * self.scales[:, None]) @ parts).tocsr()
 
     def take(self, rows: slice | Ints) -> "Bags":
         tokens, parts = self.tokens.take(rows), self.parts
@@ -153,15 +155,17 @@ class Bags(Piece):
             used, columns = np.unique(tokens.columns, return_inverse=True)
             tokens = replace(tokens, columns=columns.astype(np.int32), width=len(used))
             parts = parts.take(used)
-        return Bags(tokens, parts, self.scales[rows], self.width)
+        return Bags(tokens, parts, self.scales[rows], self.width, self.factors)
 
     def select(self, columns: Mask) -> "Bags":
         parts = self.parts.select(columns)
-        return Bags(self.tokens, parts, self.scales, parts.width)
+        factors = None if self.factors is None else self.factors[columns]
+        return Bags(self.tokens, parts, self.scales, parts.width, factors)
 
     def squared(self) -> "Bags":
         """Short of the true squares where a row's tokens share a column. No optimum rests on it."""
-        return Bags(self.tokens, self.parts.squared(), np.square(self.scales), self.width)
+        factors = None if self.factors is None else np.square(self.factors)
+        return Bags(self.tokens, self.parts.squared(), np.square(self.scales), self.width, factors)
 
     @classmethod
     def stack(cls, pieces: Sequence[Self]) -> Self:
@@ -170,22 +174,27 @@ class Bags(Piece):
         tokens = sparse.block_diag([piece.tokens.matrix() for piece in pieces], format="csr")
         parts = Sparse.stack([piece.parts for piece in pieces])
         scales = np.concatenate([piece.scales for piece in pieces])
-        return cls(Sparse.of(tokens), parts, scales, parts.width)
+        return cls(Sparse.of(tokens), parts, scales, parts.width, pieces[0].factors)
 
     def by_term(self, coefficients: Floats, outputs: Ints, starts: Ints) -> Floats:
-        return (
-            self.tokens.by_term(self.parts.times(coefficients), outputs, starts)
-            * self.scales[:, None]
-        )
+        by_token = self.parts.times(self._factored(coefficients))
+        return self.tokens.by_term(by_token, outputs, starts) * self.scales[:, None]
 
     def times(self, coefficients: Floats) -> Floats:
-        scores = self.tokens.times(self.parts.times(coefficients))
+        scores = self.tokens.times(self.parts.times(self._factored(coefficients)))
         scores *= self.scales.astype(scores.dtype, copy=False)
         return scores
 
     def transposed_times(self, values: Floats) -> Floats:
         scaled = np.multiply(values, self.scales.astype(values.dtype, copy=False), order="F")
-        return self.parts.transposed_times(self.tokens.transposed_times(scaled))
+        return self._factored(self.parts.transposed_times(self.tokens.transposed_times(scaled)))
+
+    def _factored(self, values: Floats) -> Floats:
+        if self.factors is None:
+            return values
+        factors = self.factors.astype(values.dtype, copy=False)
+        scaled: Floats = np.multiply(values, factors, order="F")
+        return scaled
 
 
 def starts_of(sizes: Ints | Sequence[int]) -> Ints:

@@ -143,6 +143,7 @@ class StraightRecipe:
     def _problem(self, blocks: Source[Block]) -> tuple[Problem, Floats, Floats | None]:
         rarities = learn_rarities(blocks, self.layout) if self.layout.texts else None
         if rarities is not None:
+            rarities[-self.terms.width :] *= self.terms.emphasis()
             blocks = blocks.map(partial(with_rarities, rarities=rarities))
         blocks, scaling, factors = weigh(blocks, self.layout, self.options)
         return Problem(blocks, scaling, scaling.class_weights * factors), factors, rarities

@@ -72,11 +72,14 @@ def train(
     schema, threshold = terms.schema, _threshold(options, len(classes), bool(specified.offsets))
     layout = terms.layout(len(classes))
     _check_memory(terms, layout, options, max_memory)
+    if options.text_regularization and not schema.texts:
+        raise conflict("text_regularization", "text", "No column is read as text.")
     if layout.texts and options.unpenalised:
         reason = f"{quote(schema.texts[0].name)} is a text, whose words need a penalty."
         raise conflict("firth" if options.firth else "regularization", "text", reason)
     contrasts = Contrasts(terms, options.intercept)
-    if layout.texts and _leaves_penalty_open(options, table.counts.counts.total()):
+    total = table.counts.counts.total()
+    if layout.texts and _leaves_penalty_open(options, total):
         asked, options = asked.with_tuned_penalty(), options.with_tuned_penalty()
 
     def encode(rows: Labelled) -> list[Block]:
@@ -85,7 +88,9 @@ def train(
         design, (carries, chosen) = terms.encode(columns), carried.read(rows)
         if not terms.total:
             refuse_undefined(terms, design, rows.table)
-        return cut(Block(design.take(chosen), carries, columns.take(chosen), seed), layout)
+        block = Block(design.take(chosen), carries, columns.take(chosen), seed)
+        # Every block makes a whole gradient, so a wide table is cut only to give threads work.
+        return [block] if layout.wide and 0 < 3 * block.size < total else cut(block, layout)
 
     plan = make_plan(table.rows.split(encode), layout, carried, options)
     recipe: Recipe = StraightRecipe(terms, layout, options, contrasts.columns)

@@ -106,6 +106,10 @@ class Term(ABC):
         """A text: for each cell, the words that moved its score."""
         raise NotImplementedError
 
+    def emphasis(self) -> Floats | float:
+        """A text: what each of its columns weighs before their rarity is known."""
+        return 1.0
+
     def weighted(self, rarities: Floats, coefficients: Floats) -> Self:
         """A text as it is stored, once a fit has weighed its columns. Rewrites `coefficients`."""
         return self

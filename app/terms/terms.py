@@ -103,6 +103,12 @@ class Terms:
         settled = [term.settled(means[span], deviations[span]) for term, span in dense]
         return Terms(self.schema, settled + self.members[self._dense :])
 
+    def emphasis(self) -> Floats:
+        factors = np.ones(self.width)
+        for term, span in zip(self.members, self.spans, strict=True):
+            factors[span] = term.emphasis()
+        return factors
+
     def weighted(self, rarities: Floats | None, coefficients: Floats) -> "Terms":
         """Rewrites `coefficients` to match."""
         if rarities is None:

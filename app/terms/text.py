@@ -26,7 +26,8 @@ PIECE_WEIGHT = 0.45
 """A word has some twenty pieces, which at full weight would drown the word itself."""
 NAMED_WORDS = 5
 """In an explanation."""
-_REMEMBERED_WORDS = 50_000
+_REMEMBERED_IN_TRAINING, _REMEMBERED_IN_SCORING = 400_000, 50_000
+"""Words whose columns are kept at hand, at about 200 bytes each."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,11 +84,14 @@ class Text(Term):
         names = [*self.words, *map(self._pair, self.pairs), *pieces]
         return list(map(Contrast, names, range(len(names))))
 
+    def emphasis(self) -> Floats:
+        return np.repeat([1, PIECE_WEIGHT], [self.first_piece, len(self.pieces)])
+
     def weighted(self, rarities: Floats, coefficients: Floats) -> Self:
         """A known word takes over its pieces' part, in its weight and in its coefficient. Scores
         stay as they were, a word's coefficient is its whole effect, and scoring does less."""
         parts = self._reader.parts(self.words, np.zeros(0, np.intp))
-        weights, known = self._reader.weights * rarities, len(self.words)
+        weights, known = rarities.copy(), len(self.words)
         parts = replace(parts, values=weights.take(parts.columns), in_fit=True)
         weights[:known] = np.sqrt(parts.squared().times(ones(self.width)[None])[0])
         coefficients[:, :known] = parts.times(coefficients) / np.maximum(weights[:known], 1e-100)
@@ -135,9 +139,8 @@ class _Reader:
         self.words = {word: column for column, word in enumerate(term.words)}
         self.pieces = {piece: column for column, piece in enumerate(term.pieces, term.first_piece)}
         self.pairs = np.array([*term.pairs, np.iinfo(np.int64).max])
-        self.fitted = term.weights is not None
-        unfitted = np.repeat([1, PIECE_WEIGHT], [term.first_piece, len(term.pieces)])
-        self.weights = unfitted if term.weights is None else np.array(term.weights)
+        self.width, self.fitted = term.width, term.weights is not None
+        self.weights = None if term.weights is None else np.array(term.weights)
         self.remembered: dict[str, bytes] = {}
 
     def read(self, texts: Any) -> tuple[Bags, list[str], Ints]:
@@ -164,14 +167,17 @@ class _Reader:
         packed = b"".join([*own, (len(self.words) + pairs).astype(np.int32).data])
         columns, sizes = np.frombuffer(packed, np.int32), [len(one) // 4 for one in own]
         starts = starts_of(sizes + [1] * len(pairs))
-        return Sparse(starts, columns, len(self.weights), self.weights.take(columns))
+        values = None if self.weights is None else self.weights.take(columns)
+        return Sparse(starts, columns, self.width, values)
 
     def _columns(self, word: str) -> bytes:
         """Packed as 32-bit integers."""
         pieces = () if self.fitted and word in self.words else pieces_of(word)
         columns = {self.words.get(word, -1), *map(self.pieces.get, pieces, repeat(-1))}
         columns.discard(-1)
-        if len(self.remembered) >= _REMEMBERED_WORDS:
+        if len(self.remembered) >= (
+            _REMEMBERED_IN_SCORING if self.fitted else _REMEMBERED_IN_TRAINING
+        ):
             self.remembered.clear()
         packed = array("i", columns).tobytes()
         self.remembered[word] = packed

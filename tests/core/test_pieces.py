@@ -56,6 +56,10 @@ def test_bags_are_the_product_of_their_factors(in_fit):
     )
     bags, sizes = Bags.of(tokens, parts), has @ (stands_for**2).sum(axis=1)
     matrix = has @ stands_for / np.sqrt(sizes + (sizes == 0))[:, None]
+    if in_fit:
+        factors = random.random(7)
+        bags, sizes = bags.weighted(factors), has @ stands_for**2 @ factors**2
+        matrix = has @ stands_for * factors / np.sqrt(sizes + (sizes == 0))[:, None]
     assert (sizes == 0).any()
     coefficients, values = random.normal(size=(3, 7)), random.normal(size=(3, ROWS))
     np.testing.assert_allclose(bags.times(coefficients), coefficients @ matrix.T)
