@@ -20,7 +20,7 @@ from app.core.solvers.solver import TOLERANCE, Start, solve
 from app.core.sources import Source
 from app.core.validation import tuning
 from app.core.validation.splits import Splitter
-from app.core.validation.walk import ENOUGH_SCORES, walk
+from app.core.validation.walk import ENOUGH_SCORES, scoring_gap, walk
 from app.errors import BadInputError
 from app.model.fit import Final, Fit, Scorer, weigh
 from app.options import TrainOptions
@@ -111,7 +111,8 @@ class StraightRecipe:
             watch = within(watch, 0.9, 1)
         else:  # None is `flexible`, with no column to use
             strengths = Strengths(1.0 if given is None else given, self.options.text_regularization)
-        tolerance *= _TEXT_SLACK if self.layout.texts else 1
+        if self.layout.texts:
+            tolerance = scoring_gap(whole) if rough else _TEXT_SLACK * tolerance
         whole = strengths.on(whole, self.options.l1_ratio)
         if self.options.unpenalised:
             whole, products = likelihood.identify(whole, self.order)

@@ -37,6 +37,7 @@ from app.options import Label, TrainOptions, conflict
 from app.tables.readers.opened import Opened
 from app.tables.schema.labels import Labelled
 from app.tables.schema.learn import Load
+from app.tables.schema.schema import Schema
 from app.terms.contrasts import Contrasts
 from app.terms.terms import Terms
 
@@ -72,11 +73,7 @@ def train(
     schema, threshold = terms.schema, _threshold(options, len(classes), bool(specified.offsets))
     layout = terms.layout(len(classes))
     _check_memory(terms, layout, options, max_memory)
-    if options.text_regularization and not schema.texts:
-        raise conflict("text_regularization", "text", "No column is read as text.")
-    if layout.texts and options.unpenalised:
-        reason = f"{quote(schema.texts[0].name)} is a text, whose words need a penalty."
-        raise conflict("firth" if options.firth else "regularization", "text", reason)
+    _check_texts(schema, options)
     contrasts = Contrasts(terms, options.intercept)
     total = table.counts.counts.total()
     if layout.texts and _leaves_penalty_open(options, total):
@@ -169,6 +166,14 @@ def train(
     return Trained(
         model, estimates, described, CurveReport(train=curves, validation=held_curves, plane=plane)
     )
+
+
+def _check_texts(schema: Schema, options: TrainOptions) -> None:
+    if options.text_regularization and not schema.texts:
+        raise conflict("text_regularization", "text", "No column is read as text.")
+    if schema.texts and options.unpenalised:
+        reason = f"{quote(schema.texts[0].name)} is a text, whose words need a penalty."
+        raise conflict("firth" if options.firth else "regularization", "text", reason)
 
 
 def _leaves_penalty_open(options: TrainOptions, rows: int) -> bool:

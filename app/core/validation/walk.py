@@ -11,10 +11,16 @@ ENOUGH_SCORES = 20_000
 """Held-out rows × outputs. More folds than give so many would hardly move the choice."""
 _STEP = 10**0.5
 _WEAKEST = 1e-4
-_TOLERANCE = 0.3
+_GAP, _GAP_OF_A_ROW = 0.3, 0.01
+"""A gap δ costs about δ²/2 of the summed loss, so many rows allow a wider one."""
 _FLAT = 1e-4
 """A share of the loss. A stronger penalty that gains less has left nothing to shrink."""
 _USUAL_STEPS = 6
+
+
+def scoring_gap(problem: Problem) -> float:
+    """The tolerance of a dear fit that is only made to be scored."""
+    return max(_GAP, _GAP_OF_A_ROW * math.sqrt(problem.scaling.rows))
 
 
 def walk(
@@ -34,7 +40,7 @@ def walk(
             losses[step] = 0.0
             for index, fold in enumerate(folds):
                 problem = penalised(fold, unit * guess * _STEP**step)
-                solution, starts[index] = solve(problem, starts[index], _TOLERANCE)
+                solution, starts[index] = solve(problem, starts[index], scoring_gap(fold))
                 losses[step] += problem.at(solution.theta).held_loss
             watch(min(len(losses) / _USUAL_STEPS, 1.0))
         return losses[step]
