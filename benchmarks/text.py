@@ -201,6 +201,7 @@ def scale(_, size=100_000):
     ):
         data = saved(make(), "csv")
         with tempfile.TemporaryDirectory() as folder, Server(folder, workers=1) as server:
+            server.http.timeout = None
             call = partial(server.train, data, target="y", **options)
             peak, (seconds, _) = server.peak_memory(partial(timed, call))
         line(name, f"{seconds:.1f}", f"{peak / MB:,.0f}")
