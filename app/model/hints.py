@@ -33,6 +33,7 @@ def flexibility_notes(model: Model, sample: Sequence[Block], counts: bool) -> li
     if not names or model.layout.texts:
         return []
     parts, residuals, weights = _sampled(model, sample)
+    counts = counts and sample[0].rows.groups is None  # the counts of one group are one draw
     if not counts:
         weights = weights / weights.mean()
     sizes = np.sqrt(np.square(parts).mean(axis=0))

@@ -159,7 +159,12 @@ def fit_notes(
 def plane(blocks: Source[Block], model: Model, features: list[FeatureSummary]) -> Plane | None:
     """Rows counted on a grid, so that a boundary can be drawn without storing any of them."""
     classes, used = len(model.classes.values), [f for f in features if f.type != "unused"]
-    if len(used) != 2 or classes > _PLANE_CLASSES or not all(f.deviation for f in used):
+    if (
+        len(used) != 2
+        or not model.terms.total
+        or classes > _PLANE_CLASSES
+        or not all(f.deviation for f in used)
+    ):
         return None
     means, spreads = np.array([(f.mean, 3 * (f.deviation or 0)) for f in used]).T
     with np.errstate(over="ignore"):

@@ -52,7 +52,10 @@ def _curve(
     axes.set(xlabel=label(effect["term"], 50), ylabel=unit)
     if effect["rows"] is not None:
         under = axes.twinx()
-        under.hist(points, min(len(points), 40), weights=rows, color=GREY, alpha=0.35)
+        edges = np.r_[points[0], points[:-1] / 2 + points[1:] / 2, points[-1]]
+        steps = np.linspace(points[0], points[-1], min(len(points), MOST_BARS) + 1)
+        heights = np.diff(np.interp(steps, edges, np.r_[0, rows.cumsum()]))
+        under.stairs(heights, steps, fill=True, color=GREY, alpha=0.35)
         under.set_ylim(0, 5 * under.get_ylim()[1])
         under.set_axis_off()
 

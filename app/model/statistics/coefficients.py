@@ -55,7 +55,7 @@ def _statistics(
 
     first = int(len(theta) > 1)
     for output in range(first, len(theta)):
-        result = np.full((5, len(contrasts.shown)), np.nan)
+        result = np.full((5, len(contrasts.columns)), np.nan)
         result[0] = estimates = shown(theta[output : output + 1] - first * theta[0])[0]
         if covariance:
             root, freedom = covariance
@@ -67,5 +67,5 @@ def _statistics(
             vectors = shown(np.diag(scaling.free).astype(float)).T
             for index in np.flatnonzero(scaling.free[contrasts.columns]):
                 result[2:, index] = firth.profile(solved.problem, theta, root, vectors[index])
-                watch((index + 1) / len(contrasts.shown))
+                watch((index + 1) / len(contrasts.columns))
         yield result
