@@ -265,7 +265,11 @@ def test_a_weight_is_that_many_rows(server, options):
             repeated["metrics"]["train"][key], rel=1e-5
         )
     in_a_column = server.train(
-        records(frame.assign(w=weights)), target="left", weight_column="w", **options
+        records(frame.assign(w=weights)),
+        target="left",
+        weight_column="w",
+        weight_kind="count",
+        **options,
     )
     assert by_term(in_a_column) == pytest.approx(by_term(weighted))
 
