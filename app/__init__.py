@@ -1,3 +1,3 @@
 """logitd: logistic regression as a REST service."""
 
-__version__ = "0.1.1"
+__version__ = "0.2.0"

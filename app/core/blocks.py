@@ -6,8 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from app.core.arrays import Floats as Floats  # noqa: PLC0414
-from app.core.arrays import Ints as Ints  # noqa: PLC0414
+from app.core.arrays import Floats, Ints
 from app.core.design import Design, Layout, stack
 
 BLOCK_WORK = 1 << 21
