@@ -118,5 +118,7 @@ def columns_of(inputs: Inputs) -> Columns:
 
 
 def scores_of(terms: Terms, coefficients: Floats, columns: Columns, layout: Layout) -> Floats:
-    parts = [terms.encode(chunk).times(coefficients) for chunk in columns.chunks(layout.chunk_rows)]
-    return parts[0] if len(parts) == 1 else np.hstack(parts)
+    if len(columns.numbers) <= layout.chunk_rows:
+        return terms.encode(columns).times(coefficients)
+    chunks = columns.chunks(layout.chunk_rows)
+    return np.hstack([terms.encode(chunk).times(coefficients) for chunk in chunks])

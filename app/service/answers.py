@@ -108,15 +108,18 @@ def score(
 
     most = _VALUES_AT_ONCE // per_row + 1
 
-    def run(table: Table, kept: Kept | None = None) -> tuple[list[list[Chunk]], Counts]:
-        if kept is None:
-            kept = {n: table.sent(p) for n, p in keep.items()} if keep and table.sent else {}
-        if table.rows > most:
-            written, counts = total(starmap(run, _slices(table, kept, most)))
-            return written, replace(counts, empty_rows=table.empty_rows)
+    def write(table: Table, kept: Kept) -> tuple[list[list[Chunk]], Counts]:
         answers = answer(model, table, options, kept)
         shares = [[*map(context.spill, writer.write_rows(answers))]] if table.rows else []
         return shares, answers.counts
+
+    # Were it to call itself, that cycle would keep each request's rows until a collection.
+    def run(table: Table) -> tuple[list[list[Chunk]], Counts]:
+        kept = {n: table.sent(p) for n, p in keep.items()} if keep and table.sent else {}
+        if table.rows <= most:
+            return write(table, kept)
+        written, counts = total(starmap(write, _slices(table, kept, most)))
+        return written, replace(counts, empty_rows=table.empty_rows)
 
     written, counts = total(map(run, tables)) if isinstance(tables, list) else tables.sum(run)
     if not written:

@@ -15,8 +15,6 @@ from app.tables.table import Table
 
 _TAME = 1e140
 """Squares of numbers up to this size can be summed without overflow."""
-_FEW_ROWS = 200
-"""Up to here, comparing every number costs less than finding each column's ends."""
 
 
 class Range:
@@ -37,9 +35,8 @@ class Range:
 
     def holds(self, numbers: Floats) -> bool:
         """Whether none is far outside, a gap, or too large to be tame."""
-        few = len(numbers) <= _FEW_ROWS
-        low, high = (numbers, numbers) if few else (numbers.min(axis=0), numbers.max(axis=0))
-        inside = (low >= self._tame_low) & (high <= self._tame_high)
+        inside = numbers >= self._tame_low
+        inside &= numbers <= self._tame_high
         return bool(np.count_nonzero(inside) == inside.size)
 
     def count_outside(self, numbers: Floats) -> Ints:
