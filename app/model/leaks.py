@@ -53,7 +53,7 @@ def leak_notes(
 
 
 def _gives_away(values: Floats, labels: Ints, weights: Floats, ordered: bool) -> bool:
-    distinct, codes = np.unique(values, return_inverse=True)
+    distinct, codes = np.unique(values, return_inverse=True) if ordered else ((), values)
     classes, rows = int(labels.max()) + 1, np.bincount(labels)
 
     def by_class(cells: Ints) -> Floats:
@@ -64,9 +64,10 @@ def _gives_away(values: Floats, labels: Ints, weights: Floats, ordered: bool) ->
     if classes == 2 and rows.min() >= _FEWEST_MARKED and _marks_a_class(by_class(codes)):
         return True
     if ordered:
-        changes = np.diff(labels[np.lexsort((labels, codes))])
-        pure = len(np.unique(codes * classes + labels)) == len(distinct)
-        if pure and np.count_nonzero(changes) == classes - 1:  # each class has a range to itself
+        label_of = np.zeros(len(distinct), np.intp)
+        label_of[codes] = labels
+        pure = np.array_equal(label_of.take(codes), labels)
+        if pure and np.count_nonzero(np.diff(label_of)) == classes - 1:  # a range for each class
             return True
         if len(distinct) > _BINS:  # the ends and the gaps keep cells of their own
             last = len(distinct) - 1

@@ -4,6 +4,7 @@ A unit's number is its place within its class, in the table's order or that of t
 no split depends on where blocks begin, or on where they are stored.
 """
 
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -52,26 +53,36 @@ def number_groups(source: Source[Block], class_rows: Floats) -> tuple[Numbered, 
     """A group counts toward its rarest class. Also gives the number of groups that hold each."""
     classes = len(class_rows)
 
-    def cells(block: Block) -> Ints:
-        return np.unique(_buckets(block) * classes + block.rows.labels)
+    ranks = class_rows.argsort(kind="stable")  # from the rarest class
+    rank_of = ranks.argsort()
 
-    found = np.zeros(0, np.intp)
-    for own in source.each(cells):
-        found = np.union1d(found, own)
-    buckets, labels = np.divmod(found, classes)
-    order = np.lexsort((class_rows[labels], buckets))
-    buckets, first = np.unique(buckets[order], return_index=True)
-    strata = labels[order][first]
+    def cells(block: Block) -> Ints:
+        return _distinct(_buckets(block) * classes + rank_of.take(block.rows.labels))
+
+    found = reduce(lambda a, b: _distinct(np.concatenate([a, b])), source.each(cells))
+    buckets, labels = found // classes, ranks.take(found % classes)
+    first = np.flatnonzero(np.diff(buckets, prepend=-1))
+    strata = labels[first].astype(np.int16)
     sizes = np.bincount(strata, minlength=classes)
-    places = np.empty(len(strata), np.int64)
-    places[strata.argsort(kind="stable")] = np.arange(len(strata))
-    places -= (sizes.cumsum() - sizes)[strata]
+    order = strata.argsort(kind="stable")
+    stratum_of, place_of = np.zeros(BUCKETS, np.int16), np.zeros(BUCKETS, np.int32)
+    stratum_of[buckets[first]] = strata
+    place_of[buckets[first[order]]] = np.arange(len(order)) - (sizes.cumsum() - sizes).repeat(sizes)
 
     def number(block: Block) -> Block:
-        own = buckets.searchsorted(_buckets(block))
-        return block.carrying(strata=strata[own], places=places[own])
+        own = _buckets(block)
+        return block.carrying(
+            strata=stratum_of.take(own), places=place_of.take(own).astype(np.int64)
+        )
 
     return Numbered(source.map(number), sizes), np.bincount(labels, minlength=classes)
+
+
+def _distinct(values: Ints) -> Ints:
+    """Sorted. For integers this is several times as fast as `np.unique`."""
+    values = np.sort(values)
+    distinct: Ints = values[np.diff(values, prepend=-1) > 0]
+    return distinct
 
 
 def _buckets(block: Block) -> Ints:
