@@ -114,17 +114,21 @@ def growth(server):
         "LightGBM's best",
         "its s",
     )
-    ours(server, *curved(1_000, 30))
     for rows, columns in ((10**5, 30), (10**5, 300), (10**6, 30)):
         (frame, labels), (fresh, truth) = curved(rows, columns), curved(10**5, columns, 1)
         body = saved(frame.assign(label=labels), "parquet")
         path = "/train?target=label&flexible=true&validation_fraction=0&promote=true"
+        ours(server, *curved(1_000, 30))  # a helper that did large work has been replaced
         processes = server.children()
         idle, began = sum(p.memory_info().rss for p in processes) / MB, time.perf_counter()
         peak, _ = peak_memory(processes, partial(post, server, path, body))
         seconds = time.perf_counter() - began
         loss = log_loss(truth, server.probabilities(saved(fresh, "parquet")))
-        peer = trees_to_reach(loss, frame, labels, fresh, truth) if rows == 10**6 else ("", "")
+        peer = (
+            trees_to_reach(loss, frame, labels, fresh, truth)
+            if rows == 10**6 and "alone" not in sys.argv
+            else ("", "")
+        )
         allowed = 100 + 3 * frame.size * 8 / MB
         line(
             f"{rows:,} × {columns}",

@@ -151,7 +151,7 @@ class Coded(Piece):
     def times(self, coefficients: Floats) -> Floats:
         effects, entries = coefficients.take(self.codes, axis=1), self.codes.shape[1]
         if self.values is not None:
-            effects *= self.values
+            return np.asarray(np.vecdot(effects, self.values))
         sums: Floats = np.dot(effects.reshape(-1, entries), ones(entries))
         return sums.reshape(len(coefficients), -1)
 

@@ -12,10 +12,12 @@ from app.core.blocks import Columns
 from app.core.pieces import Coded
 from app.tables.schema.feature import MISSING_LEVEL, OTHER_LEVEL, Feature
 from app.tables.schema.schema import Schema
+from app.tables.table import selector
 from app.terms.ruler import Ruler
 from app.terms.term import Contrast, Encoder, Term
 
-_SIGNS, _ONES = np.array([[-1.0], [1.0]]), np.array([[1.0], [0.0]])
+_CORNERS = np.array([[0, 0, 1, 1], [0, 1, 0, 1]])
+"""Whether each corner of a cell is at the next point, on the first side and on the second."""
 
 
 @dataclass(frozen=True)
@@ -52,23 +54,24 @@ class Pair(Term):
         origins = widths.cumsum() - widths - (starts[used] * strides).sum(axis=0)
         down, across = strides * (used < len(numbers))  # a category has no next cell to lean to
         corners = origins + np.array([0 * down, across, down, down + across])
-        of_numbers, of_categories, width = (
-            np.array(numbers, np.intp),
-            np.array(categories, np.intp),
-            int(widths.sum()),
-        )
+        of_numbers, of_categories = selector(numbers), np.array(categories, np.intp)
+        # A row has an entry for each corner of each table. These list the entries' two sides.
+        first, second = np.tile(used, 4)
+        rows_apart, corners, width = np.tile(strides[0], 4), corners.ravel(), int(widths.sum())
+        upper = np.repeat(_CORNERS, len(terms), axis=1)
+        lean_first, lean_second = np.array([first, second]) + len(names) * upper
 
         def encode(columns: Columns) -> Coded:
-            cells, shares = ruler.locate(columns.numbers.take(of_numbers, axis=1), columns.tame)
+            cells, shares = ruler.locate(columns.numbers[:, of_numbers], columns.tame)
             if categories:
                 levels = cell_of_code.take(columns.codes.take(of_categories, axis=1))
                 cells = np.concatenate([cells, levels], axis=1)
                 shares = np.concatenate([shares, np.zeros(levels.shape)], axis=1)
-            cells = cells.take(used, axis=1)
-            codes = (cells[:, :1] * strides[0] + cells[:, 1:]) + corners
-            leans = shares.take(used, axis=1)[:, :, None] * _SIGNS + _ONES
-            values = leans[:, 0, :, None] * leans[:, 1, None]
-            return Coded(codes.reshape(-1, corners.size), width, values.reshape(-1, corners.size))
+            codes = cells.take(first, axis=1) * rows_apart + cells.take(second, axis=1) + corners
+            leans = np.concatenate([1.0 - shares, shares], axis=1)
+            return Coded(
+                codes, width, leans.take(lean_first, axis=1) * leans.take(lean_second, axis=1)
+            )
 
         return encode
 
