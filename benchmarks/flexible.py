@@ -81,6 +81,7 @@ def accuracy(server):
 
 def speed(server):
     head("training", "flexible s", "faster than LightGBM's tuning", "faster than InterpretML")
+    ours(server, *curved(1_000, 30))  # which starts the helper
     ratios = []
     for name in TABLES:
         frame, labels = public_tables.load(name)
@@ -124,11 +125,7 @@ def growth(server):
         peak, _ = peak_memory(processes, partial(post, server, path, body))
         seconds = time.perf_counter() - began
         loss = log_loss(truth, server.probabilities(saved(fresh, "parquet")))
-        peer = (
-            trees_to_reach(loss, frame, labels, fresh, truth)
-            if rows == 10**6 and "alone" not in sys.argv
-            else ("", "")
-        )
+        peer = trees_to_reach(loss, frame, labels, fresh, truth) if rows == 10**6 else ("", "")
         allowed = 100 + 3 * frame.size * 8 / MB
         line(
             f"{rows:,} × {columns}",
