@@ -11,6 +11,7 @@ training learnt for it:
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from itertools import product
 from typing import Any, Self
 
@@ -54,15 +55,10 @@ class Product(Term):
         readers = [factor_reader(factor, schema) for factor in distinct.values()]
         used = [[list(distinct).index(repr(factor)) for factor in term.factors] for term in terms]
 
-        @np.errstate(all="ignore")  # whoever scores the rows looks for what is undefined
         def encode(columns: Columns) -> Dense:
-            factors, parts = [read(columns) for read in readers], []
-            for first, *others in used:
-                own = factors[first]
-                for other in others:
-                    own = factors[other][:, None] * own
-                    own = own.reshape(own.shape[0] * own.shape[1], -1)
-                parts.append(own)
+            with np.errstate(all="ignore"):  # whoever scores the rows looks for what is undefined
+                factors = [read(columns) for read in readers]
+                parts = [reduce(_crossed, (factors[index] for index in own)) for own in used]
             return Dense.of(np.concatenate(parts).T)
 
         return encode
@@ -114,6 +110,10 @@ class Offset(Product):
 
     def contrasts(self) -> list[Contrast]:
         return []
+
+
+def _crossed(first: Floats, second: Floats) -> Floats:
+    return np.reshape(second[:, None] * first, (len(first) * len(second), first.shape[1]))
 
 
 def factor_reader(factor: Mapping[str, Any], schema: Schema) -> Callable[[Columns], Floats]:

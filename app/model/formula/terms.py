@@ -180,8 +180,13 @@ class _Maker:
         made["summary"] = {"mean": next(iter(fills.values()), None)}
         if factor.form not in ("poly", "ns"):
             return made
-        read = np.errstate(all="ignore")(factor_reader(made, self.schema))
-        values = np.concatenate([own[0] for own in self.columns.each(read)])
+        read = factor_reader(made, self.schema)
+
+        def values_of(columns: Columns) -> Floats:
+            with np.errstate(all="ignore"):
+                return np.ravel(read(columns))
+
+        values = np.concatenate(list(self.columns.each(values_of)))
         learn = polynomials if factor.form == "poly" else natural_splines
         with np.errstate(all="ignore"):  # encoding the rows names any whose value is undefined
             defined = values[np.isfinite(values)]
