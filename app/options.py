@@ -257,6 +257,10 @@ class TrainOptions(ReadOptions):
         return self.model_copy(update={"regularization": "auto"})
 
     @property
+    def most_pairs(self) -> int:
+        return self.pairs if isinstance(self.pairs, int) else MAX_PAIRS
+
+    @property
     def coding(self) -> Coding:
         return Coding(self.centres, self.standardize, self.intercept, self.reference)
 

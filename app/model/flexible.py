@@ -19,7 +19,7 @@ from app.core.sources import Source, total
 from app.core.validation.splits import Splitter
 from app.core.validation.units import number_rows, thinned
 from app.errors import BadInputError, TooLargeError, listing, quote
-from app.limits import MAX_FLEXIBLE_EFFECTS, MAX_PAIRS
+from app.limits import MAX_FLEXIBLE_EFFECTS
 from app.model.fit import Final, Fit, Scorer, reweighted, weigh
 from app.model.wide import Part, crossed, fit_wide, has_many_levels, part_of
 from app.options import TrainOptions, conflict
@@ -137,7 +137,7 @@ class FlexibleRecipe:
         growth = search.goal.growth
         solution = search.solve(weighted.map(encode), growth, _TOLERANCE, within(watch, 0.8, 1))
         losses = [(own / scale, held / scale) for own, held in solution.losses]
-        return Part(*self._terms(search, scaling)), solution._replace(losses=losses)
+        return self._part(search, scaling), solution._replace(losses=losses)
 
     def _search(self, sample: Sequence[Block], information: float, scaling: Scaling) -> Search:
         schema, options = self.straight.schema, self.options
@@ -153,26 +153,25 @@ class FlexibleRecipe:
         levels = scaling.totals[self.layout.dense :] * (weights.sum() / scaling.weight)
         axes += [Axis(None, levels[span]) for span in schema.spans]
         cells = [axis.cells_of(values) for axis, values in zip(axes, columns, strict=True)]
-        pairs = MAX_PAIRS if options.pairs in (None, "auto") else int(options.pairs)
         goal = Goal(
             self.layout.classes,
             options.one_vs_rest(self.layout.classes),
-            pairs,
+            options.most_pairs,
             self.directions,
             growth,
         )
         return Search(axes, cells, Rows(labels, weights, groups=groups), goal)
 
-    def _terms(self, search: Search, scaling: Scaling) -> tuple[Terms, Floats]:
+    def _part(self, search: Search, scaling: Scaling) -> Part:
         tables, intercept = search.tables()
         own = dict(zip(self._named(search, scaling, tables), tables, strict=True))
-        terms = Terms(self.straight.schema, own)
-        coefficients = np.hstack([*(own[term] for term in terms.members), intercept])
-        means = np.zeros(terms.width)
+        part = part_of(self.straight.schema, own, intercept)
+        spans = dict(zip(part.terms.members, part.terms.spans, strict=True))
+        means = np.zeros(part.terms.width)
         for axis, term in zip(search.axes, own, strict=False):
-            means[terms.spans[terms.members.index(term)]] = axis.weights / axis.weights.sum()
-        terms.complete(coefficients, means)
-        return terms, coefficients
+            means[spans[term]] = axis.weights / axis.weights.sum()
+        part.terms.complete(part.coefficients, means)
+        return part
 
     def _named(self, search: Search, scaling: Scaling, tables: list[Floats]) -> Iterator[Term]:
         """A term for each of the search's effects."""

@@ -17,7 +17,6 @@ from app.core.blocks import Block
 from app.core.solvers.minimise import Watch
 from app.core.sources import Source
 from app.core.validation.splits import Splitter
-from app.limits import MAX_PAIRS
 from app.model.fitted import scores_of
 from app.model.straight import StraightFit, StraightRecipe
 from app.options import TrainOptions
@@ -60,7 +59,7 @@ def crossed(schema: Schema, options: TrainOptions) -> list[tuple[int, int]]:
     sizes = [len(feature.levels) for feature in schema.categories]
     sides = [(a, b) for a, b in combinations(range(len(many)), 2) if many[a] or many[b]]
     sides.sort(key=lambda side: -min(sizes[side[0]], sizes[side[1]]))
-    return sides[: MAX_PAIRS if options.pairs in (None, "auto") else int(options.pairs)]
+    return sides[: options.most_pairs]
 
 
 def fit_wide(
