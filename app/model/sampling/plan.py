@@ -55,8 +55,8 @@ def make_plan(
     sample = thinned(
         by_row, size if whole else max(_SAMPLE_CELLS // max(width, 10), _FEWEST_SAMPLED)
     )
-    counts, rows = carried.weighted and carried.weight_kind == "count", int(by_row.sizes.sum())
-    written = int(blocks.sum(lambda block: block.rows.weights.sum())) if counts else rows
+    counts = carried.weighted and carried.weight_kind == "count"
+    written = int(blocks.sum(lambda block: block.rows.weights.sum())) if counts else size
     folds, fraction = options.folds, options.validation_fraction
     if folds is None and fraction is None:
         small = options.solver == "auto" and written < FOLDS_BELOW

@@ -53,7 +53,14 @@ def marginal_effects(
     work = rows * (len(numbers) + len(levels)) * layout.outputs**2 * layout.row_work
     if work > MOST_WORK or not work:
         return None if work else []
-    changes = _Changes(terms, model.coefficients, numbers, _slopes(terms, names), levels)
+    changes = _Changes(
+        terms,
+        layout.fixed,
+        model.coefficients,
+        numbers,
+        _slopes(terms, names, layout.dense),
+        levels,
+    )
     size = max(_CHUNK_CELLS // (max(len(numbers), 8) * layout.outputs**2), 256)
     weight, (values, gradients) = blocks.sum(
         lambda block: (block.rows.weights.sum(), total(map(changes.of, block.chunks(size))))
@@ -87,9 +94,9 @@ def marginal_effects(
     return found
 
 
-def _slopes(terms: Terms, names: Sequence[str]) -> dict[int, Floats]:
+def _slopes(terms: Terms, names: Sequence[str], width: int) -> dict[int, Floats]:
     """By effect: how the dense columns change with the raw one, where all rows agree on that."""
-    places, width = {name: index for index, name in enumerate(names)}, terms.layout(2).dense
+    places = {name: index for index, name in enumerate(names)}
     slopes = {index: np.zeros(width) for index in places.values()}
     for term, span in zip(terms.members, terms.spans, strict=True):
         for index in (places[f.name] for f in term.features if f.name in places and not term.fixed):
@@ -102,6 +109,7 @@ def _slopes(terms: Terms, names: Sequence[str]) -> dict[int, Floats]:
 
 class _Changes(NamedTuple):
     terms: Terms
+    offsets: tuple[int, ...]
     coefficients: Floats
     numbers: list[int]
     slopes: dict[int, Floats]
@@ -152,7 +160,7 @@ class _Changes(NamedTuple):
             numbers[:, column] = side
             ends.append(np.array(self.terms.encode(columns._replace(numbers=numbers)).dense.values))
         slopes: Floats = (ends[0] - ends[1]) / ((values + steps) - (values - steps))[:, None]
-        slopes[np.isnan(values)] = slopes[:, self.terms.layout(2).fixed] = 0.0
+        slopes[np.isnan(values)] = slopes[:, self.offsets] = 0.0
         return slopes
 
     def _at_level(self, columns: Columns, weights: Floats, column: int, level: int) -> Sums:
