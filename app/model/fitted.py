@@ -11,9 +11,10 @@ from app.core.blocks import Columns
 from app.core.design import Design, Layout
 from app.errors import quote
 from app.options import conflict
+from app.tables.markers import Markers
 from app.tables.schema.labels import Classes
 from app.tables.schema.schema import Inputs, Schema
-from app.tables.table import Markers, Table
+from app.tables.table import Table
 from app.terms.terms import Terms
 
 _BYTES_PER_LEVEL = 400

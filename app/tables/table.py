@@ -10,7 +10,7 @@ import numpy as np
 from app.core.arrays import Floats, Ints
 from app.errors import BadInputError, quote
 from app.tables.cells import Cell
-from app.tables.markers import Markers as Markers  # noqa: PLC0414
+from app.tables.markers import Markers
 from app.tables.names import Header
 from app.tables.numbers import AmbiguousError, Notation, evident_mark, to_number
 

@@ -10,8 +10,9 @@ from app.core.arrays import Ints
 from app.core.keys import Recurrence, mixed, recurrence, row_keys
 from app.core.sources import Source
 from app.model.sampling.keys import column_keys, gaps_among
+from app.tables.markers import Markers
 from app.tables.schema.labels import Labelled
-from app.tables.table import Markers, Table
+from app.tables.table import Table
 
 FEWEST_SUBJECTS = 20
 """A column with fewer values is more likely a kind of customer than a customer."""

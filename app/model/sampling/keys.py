@@ -8,8 +8,9 @@ import orjson
 from app.core.arrays import Ints, Mask
 from app.core.keys import text_keys
 from app.tables.cells import spelling
+from app.tables.markers import Markers
 from app.tables.schema.levels import markers_as_levels
-from app.tables.table import Markers, Table
+from app.tables.table import Table
 
 _VALUES_TO_JUDGE_NA = 300
 

@@ -6,11 +6,12 @@ import numpy as np
 
 from app.core.arrays import Floats
 from app.core.sources import Source
+from app.tables.markers import Markers
 from app.tables.numbers import is_number
 from app.tables.schema.dates import learn_spelling
 from app.tables.schema.labels import Labelled
 from app.tables.schema.moments import seconds_of, some_texts
-from app.tables.table import Markers, Table
+from app.tables.table import Table
 
 
 class Clock(NamedTuple):
